@@ -5,12 +5,10 @@ import multiprocessing
 import resource
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
-
-R = TypeVar("R")
+from typing import Any
 
 
-def in_fresh_process(function: Callable[..., R], *arguments: Any) -> R:
+def in_fresh_process[R](function: Callable[..., R], *arguments: Any) -> R:
     with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 

@@ -3,19 +3,18 @@
 import difflib
 import numbers
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
 
 from ._precision import is_traced
 
-T = TypeVar("T")
-BySize: TypeAlias = T | Callable[[int], T]
+type BySize[T] = T | Callable[[int], T]
 """A setting: one value, or a function of the number of training examples."""
 
 
-def at_size(setting: BySize[T], n: int) -> T:
+def at_size[T](setting: BySize[T], n: int) -> T:
     return setting(n) if callable(setting) else setting
 
 

@@ -4,14 +4,11 @@ import concurrent.futures
 import contextlib
 import functools
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import joblib
 import threadpoolctl
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _FEW_CORES = 4
 _MOST_THREADS = 8
@@ -43,15 +40,15 @@ def runs_at_once() -> int:
     return min(_cores(), _MOST_THREADS)
 
 
-def in_thread(function: Callable[[T], R], item: T) -> concurrent.futures.Future[R]:
+def in_thread[T, R](function: Callable[[T], R], item: T) -> concurrent.futures.Future[R]:
     return _threads().submit(_like_caller(function), item)
 
 
-def map_in_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def map_in_threads[T, R](function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     return list(_threads().map(_like_caller(function), items))
 
 
-def map_on_cores(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def map_on_cores[T, R](function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """In threads where `serial_blas` would leave cores idle."""
     return map_in_threads(function, items) if is_small_cpu() else list(map(function, items))
 
@@ -62,7 +59,7 @@ def finish_threads() -> None:
     _threads.cache_clear()
 
 
-def _like_caller(function: Callable[[T], R]) -> Callable[[T], R]:
+def _like_caller[T, R](function: Callable[[T], R]) -> Callable[[T], R]:
     """JAX keeps its precision for each thread, and returns before the work is done."""
     is_wide = jax.enable_x64.value
 

@@ -2,14 +2,11 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
 from jax.extend.core import get_opaque_trace_state
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 
 def is_eager() -> bool:
@@ -28,7 +25,7 @@ def fresh(tree: Any) -> Any:
     return jax.tree.map(lambda leaf: leaf.view() if isinstance(leaf, np.ndarray) else leaf, tree)
 
 
-def to_host(tree: R) -> R:
+def to_host[R](tree: R) -> R:
     """Turn JAX arrays into NumPy ones, which stay float64 when JAX's own setting is float32."""
 
     def convert(leaf: Any) -> Any:
@@ -38,7 +35,7 @@ def to_host(tree: R) -> R:
     return jax.tree.map(convert, jax.block_until_ready(tree))
 
 
-def eager_float64(function: Callable[P, R]) -> Callable[P, R]:
+def eager_float64[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Run an eager call with 64-bit types and return NumPy arrays; leave a traced call alone."""
 
     @functools.wraps(function)

@@ -1,14 +1,12 @@
 """Dataclasses that pass through JAX's transformations."""
 
 import dataclasses
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 
-T = TypeVar("T")
 
-
-def pytree(cls: type[T]) -> type[T]:
+def pytree[T](cls: type[T]) -> type[T]:
     """Register a dataclass, whose fields are leaves unless their metadata says `static`.
 
     With `jax.tree_util.register_dataclass`, two classes with like fields have equal structures,

@@ -4,7 +4,7 @@ import dataclasses
 import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -15,8 +15,8 @@ from tempered_jax.profiles.study import Grid, Study
 
 from ..processes import peak_bytes
 
-Run: TypeAlias = Callable[[], np.ndarray]
-Side: TypeAlias = Callable[[str | None], Run]
+type Run = Callable[[], np.ndarray]
+type Side = Callable[[str | None], Run]
 """Given the data folder, loads whatever it needs and returns the work to be timed."""
 
 _ENOUGH_SECONDS = 5

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from types import SimpleNamespace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import xarray as xr
 from matplotlib.figure import Figure
@@ -14,9 +14,9 @@ from .claims import Claim
 
 SCALES = ("paper", "laptop", "smoke")
 
-Settings: TypeAlias = SimpleNamespace
+type Settings = SimpleNamespace
 """One scale's values, and `load(name)`, which gives an image data set as a task."""
-Results: TypeAlias = Mapping[str, xr.Dataset]
+type Results = Mapping[str, xr.Dataset]
 
 
 class Sweep(NamedTuple):
@@ -28,7 +28,7 @@ class Sweep(NamedTuple):
     curves: bool = False  # whether to measure all along the training
 
 
-Work: TypeAlias = Mapping[str, Sweep | Callable[[], xr.Dataset]]
+type Work = Mapping[str, Sweep | Callable[[], xr.Dataset]]
 """By name, the sweeps to run, and any quick calculations whose results are kept beside them."""
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +14,7 @@ from .._precision import eager_float64
 from .._pytrees import pytree
 from .distances import as_rows, inner_products
 
-GramFunction: TypeAlias = Callable[[Array, Array], Array]
+type GramFunction = Callable[[Array, Array], Array]
 
 
 @pytree

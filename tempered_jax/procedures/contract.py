@@ -9,7 +9,7 @@ import dataclasses
 import logging
 import math
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -96,8 +96,8 @@ class Theory(NamedTuple):
     risk: ArrayLike | None = None  # the predicted test risk over (noise, n)
 
 
-FitFunction: TypeAlias = Callable[[PRNGKeyArray, Any, Any, Any], Fit]
-FitMany: TypeAlias = Callable[[Batch], list[Fits]]
+type FitFunction = Callable[[PRNGKeyArray, Any, Any, Any], Fit]
+type FitMany = Callable[[Batch], list[Fits]]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

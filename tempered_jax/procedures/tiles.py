@@ -10,7 +10,6 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
-from typing import TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -19,7 +18,7 @@ from jaxtyping import Array
 from .._cores import in_thread, is_small_cpu
 from .._precision import is_eager
 
-Factor: TypeAlias = list[list[Array]]
+type Factor = list[list[Array]]
 """`factor[i][j]` is a tile of L, for j ≤ i. Those on the diagonal are kept transposed."""
 
 _SIDE = 512

@@ -4,15 +4,12 @@ import collections
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
 
 import numpy as np
 
 from ..procedures import Job
 from .machines import Machine, this_machine
 from .study import Grid, Study
-
-T = TypeVar("T")
 
 # On a CPU, vmapping over seeds saves only dispatch, so it stops paying once the work is large.
 _CPU_BATCH_BYTES = 2**26
@@ -89,5 +86,5 @@ def _divisors(count: int) -> list[int]:
     return [size for size in range(1, count + 1) if count % size == 0]
 
 
-def _chunks(values: Sequence[T], size: int) -> Iterator[tuple[T, ...]]:
+def _chunks[T](values: Sequence[T], size: int) -> Iterator[tuple[T, ...]]:
     return (tuple(values[start : start + size]) for start in range(0, len(values), size))

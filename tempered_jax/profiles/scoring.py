@@ -1,6 +1,6 @@
 """From predictions to the numbers in a profile's cells."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from ..procedures import Fits, Status
 from .batches import Labels, as_targets
 from .study import Metric, Study
 
-Cells: TypeAlias = dict[str, np.ndarray]
+type Cells = dict[str, np.ndarray]
 """Variables over (noise, n, seed). "status" and "reason" hold text, and the rest float64."""
 
 TEXT_VARIABLES = ("status", "reason")

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import numpy as np
@@ -14,7 +14,7 @@ from .._checks import check_count, check_number
 from ..procedures import Job, Procedure, from_function
 from ..tasks import NoiseModel, Task, flip_labels, gaussian_noise
 
-Metric: TypeAlias = Callable[[np.ndarray, np.ndarray], float]
+type Metric = Callable[[np.ndarray, np.ndarray], float]
 """`metric(labels, predictions)`, in scikit-learn's order. Classes are numbers 0 … K−1."""
 
 _DEFAULT_LARGEST_SIZE = 4096

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ..procedures import Job
 from .study import Grid, Study
 from .units import run_piece
 
-Shape: TypeAlias = tuple[tuple[int, ...], int, int]
+type Shape = tuple[tuple[int, ...], int, int]
 
 TRIAL_SECONDS = 12.0
 

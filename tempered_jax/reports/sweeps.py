@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from ..procedures import Procedure, from_function, from_sklearn, with_raw_rows
 from ..profiles.storage.folder import WORK
@@ -13,7 +13,7 @@ from .catalogue import built_in
 from .remedies import family
 from .report import PAGE, VERDICT, model_folder
 
-Models: TypeAlias = Any
+type Models = Any
 """A model, a list of them, or a dict of them by name."""
 
 _SHARES_OF_VARIANCE = (0.0, 0.25, 0.5, 1.0)

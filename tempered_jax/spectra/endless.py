@@ -26,7 +26,7 @@ _STEP_PANELS = np.array([1, 1.5, 2.5, 4, 6, 9, 14])
 _FAR_PANELS = {-1: 7, 1: 42}
 
 
-def gauss_panels(breaks: Array) -> tuple[Float[Array, "panels 10"], Float[Array, "panels 10"]]:
+def gauss_panels(breaks: Any) -> tuple[Float[Array, "panels 10"], Float[Array, "panels 10"]]:
     """Gauss–Legendre nodes and weights between consecutive `breaks`."""
     half = (breaks[1:] - breaks[:-1])[:, None] / 2
     return breaks[:-1, None] + half * (1 + _NODES), abs(half) * fresh(_WEIGHTS)

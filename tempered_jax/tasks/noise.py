@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 from jaxtyping import ArrayLike, PRNGKeyArray
 
 from .task import numpy_generator
 
-NoiseModel: TypeAlias = Callable[[PRNGKeyArray, np.ndarray, float], ArrayLike]
+type NoiseModel = Callable[[PRNGKeyArray, np.ndarray, float], ArrayLike]
 """`model(key, y, level)` gives noisy labels in place of the clean labels `y`."""
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeAlias
 
 import jax
 import numpy as np
@@ -13,7 +12,7 @@ from .._precision import eager_float64
 from .labels import checked_classes, checked_examples, checked_targets
 from .task import Draw, Task
 
-Sampler: TypeAlias = Callable[[PRNGKeyArray, int], tuple[ArrayLike, ArrayLike]]
+type Sampler = Callable[[PRNGKeyArray, int], tuple[ArrayLike, ArrayLike]]
 
 TEST_SIZE = 2000
 # Examples come in blocks of one size, so that asking for more never changes the earlier ones.

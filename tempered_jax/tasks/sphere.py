@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import typing
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +17,7 @@ from .sampling import TEST_SIZE
 from .targets import uniform_task
 from .task import Task
 
-Target: TypeAlias = "float | spectra.SphereTarget | Callable[[Array], ArrayLike] | None"
+type Target = float | spectra.SphereTarget | Callable[[Array], ArrayLike] | None
 
 
 def sphere(

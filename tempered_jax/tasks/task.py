@@ -37,6 +37,7 @@ class Task:
             `theory.predict` takes them. Raises `ValueError` for a kernel that it cannot analyse.
         dim: Where the inputs are known to be uniform on a manifold, and to decide the labels, the
             dimension of that manifold.
+        labels: The owner's own label for each class, where it is not the class's number.
     """
 
     name: str
@@ -49,6 +50,7 @@ class Task:
         default=None, repr=False
     )
     dim: int | None = None
+    labels: tuple[Any, ...] = dataclasses.field(default=(), repr=False, kw_only=True)
 
     @property
     def kind(self) -> str:

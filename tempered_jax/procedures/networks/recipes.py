@@ -52,7 +52,7 @@ class Recipe:
                 raise TypeError(f"{name} must be True or False, not {getattr(self, name)!r}.")
         if not (isinstance(self.schedule, StepSchedule | None) or _is_function(self.schedule)):
             raise TypeError(f"schedule must be a procedures.StepSchedule, not {self.schedule!r}.")
-        if not (isinstance(self.stop, Stop) or _is_function(self.stop)):
+        if not (isinstance(self.stop, Stop.__value__) or _is_function(self.stop)):
             raise TypeError(
                 "stop must be procedures.AtLoss(), AfterEpochs(epochs) or CrossValidated(), "
                 f"not {self.stop!r}."

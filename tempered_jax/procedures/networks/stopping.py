@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from typing import TypeAlias
 
 from ..._checks import check_count, check_number
 from .schedules import Restarts
@@ -63,4 +62,4 @@ class CrossValidated:
         return self.max_epochs
 
 
-Stop: TypeAlias = AtLoss | AfterEpochs | CrossValidated
+type Stop = AtLoss | AfterEpochs | CrossValidated

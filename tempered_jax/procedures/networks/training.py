@@ -7,7 +7,7 @@ a run goes the same way whatever runs beside it.
 import dataclasses
 import functools
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float, UInt32
@@ -19,7 +19,7 @@ from .losses import example_losses
 from .recipes import Regimen
 from .stopping import INTERPOLATION_LOSS, AtLoss
 
-State: TypeAlias = dict[str, Any]
+type State = dict[str, Any]
 """`weights`, the loop's `epoch`, and for each run its `epochs`, `last_epoch`, `first_loss` and
 `status`. A run is still going while its epochs are fewer than its last epoch."""
 

@@ -8,7 +8,7 @@ import sys
 import threading
 import uuid
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import cloudpickle
 import distributed
@@ -23,7 +23,6 @@ from ..study import Grid, Study
 if TYPE_CHECKING:
     from .workers import ThisProcess
 
-R = TypeVar("R")
 
 _JITTED: Any = type(jax.jit(lambda: None))
 
@@ -76,7 +75,7 @@ class Cluster:
         first = self._client.submit(_describe_worker, pure=False).result()
         return list(self._client.run(_describe_worker, on_error="ignore").values()) or [first]
 
-    def call(self, function: Callable[[Study], R]) -> R:
+    def call[R](self, function: Callable[[Study], R]) -> R:
         return self._client.submit(_call, self._name, function, pure=False).result()
 
     def run(self, units: list[Grid], report: Callable[[str], None]) -> Iterator[Piece]:
@@ -131,7 +130,7 @@ def _describe_worker(dask_worker: Any = None) -> Machine:
     return this_machine((dask_worker or distributed.get_worker()).memory_manager.memory_limit)
 
 
-def _call(name: str, function: Callable[[Study], R]) -> R:
+def _call[R](name: str, function: Callable[[Study], R]) -> R:
     sweep: Any = distributed.get_worker().plugins[name]
     with _one_at_a_time:
         return sweep.runner.call(function)

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from ..machines import Machine, this_machine
 from ..results import Piece
@@ -12,8 +12,6 @@ from ..units import run_piece
 
 if TYPE_CHECKING:
     from .cluster import Cluster
-
-R = TypeVar("R")
 
 
 class ThisProcess:
@@ -25,7 +23,7 @@ class ThisProcess:
     def machines(self) -> list[Machine]:
         return [this_machine()]
 
-    def call(self, function: Callable[[Study], R]) -> R:
+    def call[R](self, function: Callable[[Study], R]) -> R:
         return function(self._study)
 
     def run(self, units: list[Grid], report: Callable[[str], None]) -> Iterator[Piece]:

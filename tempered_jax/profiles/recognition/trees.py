@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-from typing import Any, TypeAlias
+from typing import Any
 
-Outline: TypeAlias = str | dict[str, "Outline"]
+type Outline = str | dict[str, "Outline"]
 
 _LONGEST_OUTLINE = 4000
 

@@ -4,7 +4,7 @@ import contextlib
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 from jaxtyping import UInt8
@@ -14,8 +14,8 @@ from ..storage import check_size
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-Encoded: TypeAlias = Path | bytes
-Size: TypeAlias = tuple[int, int]  # height, width
+type Encoded = Path | bytes
+type Size = tuple[int, int]  # height, width
 
 _LONGEST_KEPT_SIDE = 128
 _LONGEST_CHOSEN_SIDE = 64

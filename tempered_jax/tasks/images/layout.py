@@ -4,12 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import PurePath
-from typing import TypeAlias
 
-Labelled: TypeAlias = dict[PurePath, str]
+type Labelled = dict[PurePath, str]
 """The name of each image's class."""
 
-_Tree: TypeAlias = dict[PurePath, tuple[str, ...]]
+type _Tree = dict[PurePath, tuple[str, ...]]
 """For each image, the folders that lead to it from the one in hand."""
 
 # Pillow cannot read those on the last line unaided. They count, so that none is lost in silence.

@@ -22,7 +22,10 @@ _BINARY = {
 }
 DATA_SETS = ("mnist", "cifar10", "svhn", "cinic10", *_BINARY)
 _TFDS_NAMES = {"svhn": "svhn_cropped"}
-_EXTRA = 'the datasets extra: add `--extra datasets` to `uv run`, or `pip install ".[datasets]"`'
+_EXTRA = (
+    "the datasets extra, under Python 3.14 since TensorFlow has no build for 3.15: add "
+    '`--python 3.14 --extra datasets` to `uv run`, or run `pip install ".[datasets]"` in 3.14'
+)
 
 
 def load(name: str, data_dir: str | os.PathLike[str] | None = None, normalise: bool = True) -> Task:

@@ -3,9 +3,9 @@
 import contextlib
 import os
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import pooch
@@ -32,8 +32,7 @@ def fetch(name: str, downloads: Path) -> Examples:
     by_hand = downloads / base
     by_hand.mkdir(parents=True, exist_ok=True)
     with (
-        mock.patch.dict(os.environ, _ENVIRONMENT),
-        mock.patch.object(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True),
+        _off_the_cloud(),
         tempfile.TemporaryDirectory(dir=downloads, prefix=".partial-") as scratch,
     ):
         _hide_gpus()
@@ -43,6 +42,22 @@ def fetch(name: str, downloads: Path) -> Examples:
         keys = _image_and_label_keys(builder)
         _prepare(builder, by_hand)
         return _examples(builder, *keys)
+
+
+@contextlib.contextmanager
+def _off_the_cloud() -> Iterator[None]:
+    gcs = tfds.core.utils.gcs_utils
+    was_disabled = gcs._is_gcs_disabled
+    before = {name: os.environ[name] for name in _ENVIRONMENT if name in os.environ}
+    gcs._is_gcs_disabled = True
+    os.environ.update(_ENVIRONMENT)
+    try:
+        yield
+    finally:
+        gcs._is_gcs_disabled = was_disabled
+        for name in _ENVIRONMENT:
+            del os.environ[name]
+        os.environ.update(before)
 
 
 def _hide_gpus() -> None:

@@ -5,7 +5,7 @@ import dataclasses
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -14,7 +14,7 @@ from .dialect import Dialect
 from .layout import column_names, cut_out, header_position
 from .wording import listed, option, quoted
 
-Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+type Source = str | os.PathLike[str] | pd.DataFrame
 
 FEWEST_ROWS = 20
 

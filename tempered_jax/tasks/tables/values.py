@@ -170,7 +170,7 @@ def _parsed(
 
     strays = unread.copy()
     strays[unread] = [not _NO_NUMBER.fullmatch(folded(cell)) for cell in cells[unread]]
-    share = rows[~unread].sum() / max(1, rows[~unread | strays].sum())
+    share = rows[~unread].sum() / (rows[~unread | strays].sum() or 1)
     if not strays.any():
         if unit:
             notes.append(f"Read {quoted(name)} as numbers, without the unit {quoted(unit)}.")
