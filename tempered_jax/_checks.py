@@ -18,7 +18,14 @@ def at_size[T](setting: BySize[T], n: int) -> T:
     return setting(n) if callable(setting) else setting
 
 
-def check_number(
+def check_number(name: str, value: Any, **bound: float) -> None:
+    """Require one finite real number. The bounds are those of `check_numbers`."""
+    if isinstance(value, list | tuple) or np.ndim(value):
+        raise TypeError(f"{name} must be one number, not an array. To try several, use a loop.")
+    check_numbers(name, value, **bound)
+
+
+def check_numbers(
     name: str, value: Any, *, above: float | None = None, at_least: float | None = None
 ) -> None:
     """Require a finite real number, or an array of them, within a bound."""

@@ -18,6 +18,7 @@ from jaxtyping import ArrayLike, PRNGKeyArray, PyTree
 from .._checks import check_finite
 from .._precision import eager_float64, is_eager
 from ..tasks import Task
+from ..tasks.inputs import as_inputs
 from .status import Status
 
 _log = logging.getLogger("tempered_jax")
@@ -34,7 +35,7 @@ class Batch(NamedTuple):
     """Many fits at once. At size n, the training inputs are the first n."""
 
     keys: PRNGKeyArray  # (seeds,)
-    x: Any  # (seeds, largest size, ...)
+    x: Any  # (seeds, largest size, ...), or for a plain fit a list over the seeds
     labels: tuple[Any, ...]  # for each size, ascending: (seeds, levels, n) or (seeds, levels, n, K)
     x_test: Any  # (seeds, test size, ...)
 
@@ -81,6 +82,9 @@ class Job(NamedTuple):
     test_size: int
     input_shape: tuple[int, ...]
     outputs: int  # 1 for regression, K for classification
+    is_sparse: bool = False
+    labels: tuple[Any, ...] = ()  # as in the task, like the next
+    columns: Any = None
 
     @property
     def features(self) -> int:
@@ -132,13 +136,21 @@ class Procedure:
     is_linear: bool = False
     is_shardable: bool = True
 
+    @property
+    def runs_on_host(self) -> bool:
+        """Whether it is a plain fit, called once a cell on the inputs as the task has them."""
+        return self.fit_many is None and self.steps is None and self.theory is None
+
     @eager_float64
-    def __call__(self, key: PRNGKeyArray, x: ArrayLike, y: ArrayLike, x_test: ArrayLike) -> Fit:
-        x, x_test = _inputs("x", x), _inputs("x_test", x_test)
-        y = _array("y", y).astype(float)
-        if y.ndim not in (1, 2) or len(y) != len(x) or not len(x):
+    def __call__(self, key: PRNGKeyArray, x: Any, y: ArrayLike, x_test: Any) -> Fit:
+        if self.runs_on_host and is_eager():
+            x, x_test = as_inputs(x), as_inputs(x_test)
+        else:
+            x, x_test = _inputs("x", x), _inputs("x_test", x_test)
+        y, rows = _array("y", y).astype(float), x.shape[0]
+        if y.ndim not in (1, 2) or len(y) != rows or not rows:
             raise ValueError(
-                f"y must hold a number, or a one-hot row, for each of the {len(x)} rows of x, "
+                f"y must hold a number, or a one-hot row, for each of the {rows} rows of x, "
                 f"but has shape {y.shape}."
             )
         fit = self.fit(key, x, y, x_test)

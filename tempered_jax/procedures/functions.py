@@ -34,7 +34,7 @@ def from_function(
         result = learner(key, x, y, x_test)
         paired = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)
         predictions, diagnostics = result if paired else (result, {})
-        return Fit(_as_scores(predictions, len(x_test), y.shape[1:]), dict(diagnostics))
+        return Fit(_as_scores(predictions, x_test.shape[0], y.shape[1:]), dict(diagnostics))
 
     @jax.jit
     @jax.vmap

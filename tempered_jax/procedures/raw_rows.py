@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from ..tasks import PreparedTask, Task
-from .contract import Fit, Procedure
+from .contract import Fit, Job, Procedure
 
 
 def with_raw_rows(procedure: Procedure, task: Task) -> tuple[Procedure, Task]:
@@ -20,15 +20,19 @@ def with_raw_rows(procedure: Procedure, task: Task) -> tuple[Procedure, Task]:
         raise ValueError("Only a table has raw rows to give. Leave out `raw`.")
     if not isinstance(procedure, Procedure):
         raise TypeError("Wrap the learner in procedures.from_sklearn or from_function first.")
-    if procedure.fit_many or procedure.steps or procedure.theory:
+    if not procedure.runs_on_host:
         raise ValueError(f"{procedure.name} needs numbers, so it cannot take raw rows.")
-    frame, numbered = task.frame, task.row_numbers
+    numbered = task.row_numbers
+    settings = {**numbered.settings, "frame": task.frame}
+    return _by_row_number(procedure, task.frame), dataclasses.replace(numbered, settings=settings)
 
+
+def _by_row_number(procedure: Procedure, frame: Any) -> Procedure:
     def fit(key: PRNGKeyArray, x: np.ndarray, y: Any, x_test: np.ndarray) -> Fit:
         train, test = (frame.iloc[rows[:, 0]].reset_index(drop=True) for rows in (x, x_test))
         return procedure.fit(key, train, y, test)
 
-    return (
-        dataclasses.replace(procedure, fit=fit, for_job=None),
-        dataclasses.replace(numbered, settings={**numbered.settings, "frame": frame}),
-    )
+    def for_job(job: Job) -> Procedure:
+        return _by_row_number(procedure.for_job(job) if procedure.for_job else procedure, frame)
+
+    return dataclasses.replace(procedure, fit=fit, for_job=for_job)

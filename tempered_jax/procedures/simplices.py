@@ -34,9 +34,9 @@ def simplicial() -> Procedure:
         train = from_columns(merged[group.ravel()], labels)
         try:
             weights, outside = delaunay.interpolation_weights(points, x_test)
-        except QhullError as error:
+        except QhullError:
             test = from_columns(np.full((len(x_test), y.shape[1]), np.nan), labels)
-            reason = f"The inputs could not be triangulated. {str(error).splitlines()[0]}"
+            reason = "The inputs could not be triangulated."
             return test, train, np.nan, Status.FAILED, reason
         return from_columns(weights @ merged, labels), train, outside.mean(), Status.OK, ""
 

@@ -1,6 +1,9 @@
 """How a fit ended, with advice."""
 
 import enum
+from pathlib import Path
+from traceback import extract_tb, format_exception
+from typing import Self
 
 
 class Status(enum.IntEnum):
@@ -50,3 +53,27 @@ _ADVICE = {
         "Use smaller sizes."
     ),
 }
+
+
+class Reason(str):
+    """What may be stored of an error or a warning: its type and place.
+
+    Its text may quote the data or name a private folder, so that is for the terminal alone.
+    """
+
+    message: str
+    traceback: str
+
+    @classmethod
+    def of(cls, error: BaseException, source: str = "the learner") -> Self:
+        frames = extract_tb(error.__traceback__)
+        place = "".join(f", in {Path(at.filename).name}, line {at.lineno}" for at in frames[-1:])
+        reason = cls(f"{type(error).__name__} from {source}{place}.")
+        reason.message = f"{type(error).__name__}: {error}"
+        reason.traceback = "".join(format_exception(error)).strip()
+        return reason
+
+
+def in_full(reason: str) -> str:
+    """A cell's reason, for the terminal."""
+    return reason.message if isinstance(reason, Reason) else reason

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from .._checks import BySize, check_number
+from .._checks import BySize, check_numbers
 from ..kernels import Kernel, as_kernel
 from ..kernels.kernel import GramFunction
 from .blocks import kernel_product, over_seeds
@@ -62,7 +62,7 @@ def tuned_kernel_regression(
 
 
 def _checked_ridges(name: str, ridges: Any) -> np.ndarray:
-    check_number(name, ridges, at_least=0)
+    check_numbers(name, ridges, at_least=0)
     if not np.size(ridges):
         raise ValueError(f"{name} must hold at least one ridge, or be None for the default grid.")
     return np.unique(np.asarray(ridges, float))

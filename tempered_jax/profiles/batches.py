@@ -1,4 +1,4 @@
-"""The data of one unit of work: drawn, spoilt, and laid out for the learner."""
+"""The data of one unit of work: drawn, given noise, and laid out for the learner."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from ..procedures import Batch
+from ..tasks.inputs import as_numbers
 from ..tasks.labels import checked_classes, checked_targets
 from .study import Grid, Study
 
@@ -22,18 +23,21 @@ class Labels(NamedTuple):
 def draw_batch(study: Study, unit: Grid) -> tuple[Batch, Labels]:
     data_keys, noise_keys, learner_keys = zip(*map(study.keys, unit.seeds), strict=True)
     draws = [study.task.draw(key, unit.sizes[-1]) for key in data_keys]
-    x, y, x_test, y_test = (np.stack(part) for part in zip(*draws, strict=True))
+    x, y, x_test, y_test = zip(*draws, strict=True)
+    if not study.procedure.runs_on_host:
+        x, x_test = (np.stack([as_numbers(rows) for rows in part]) for part in (x, x_test))
     noisy = [
         np.array(
             [
-                [_spoil(study, key, clean[:n], level) for level in unit.noise]
+                [_with_noise(study, key, clean[:n], level) for level in unit.noise]
                 for key, clean in zip(noise_keys, y, strict=True)
             ]
         )
         for n in unit.sizes
     ]
     targets = tuple(as_targets(labels, study.task.n_classes) for labels in noisy)
-    return Batch(jnp.stack(learner_keys), x, targets, x_test), Labels(y_test, y, noisy)
+    labels = Labels(np.stack(y_test), np.stack(y), noisy)
+    return Batch(jnp.stack(learner_keys), x, targets, x_test), labels
 
 
 def as_targets(labels: np.ndarray, n_classes: int | None) -> np.ndarray:
@@ -41,7 +45,7 @@ def as_targets(labels: np.ndarray, n_classes: int | None) -> np.ndarray:
     return labels if n_classes is None else 1.0 * (labels[..., None] == np.arange(n_classes))
 
 
-def _spoil(study: Study, key: PRNGKeyArray, y: np.ndarray, level: float) -> np.ndarray:
+def _with_noise(study: Study, key: PRNGKeyArray, y: np.ndarray, level: float) -> np.ndarray:
     if level == 0:
         return y
     noisy = np.asarray(study.add_noise(key, y.copy(), level))

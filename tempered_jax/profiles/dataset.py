@@ -1,17 +1,14 @@
 """Assembling cells, settings and theory into an `xarray.Dataset`."""
 
 import json
-import re
-from typing import Any
 
-import jax
 import numpy as np
 import xarray as xr
 
-from ..kernels import Kernel
 from ..procedures import Job
 from .machines import package_versions, this_machine
 from .scoring import Cells, blank
+from .settings import describe
 from .study import Grid, Study
 
 DIMS = ("noise", "n", "seed")
@@ -75,14 +72,3 @@ def annotate(profile: xr.Dataset, study: Study, job: Job) -> xr.Dataset:
     return profile.assign_attrs(
         theory_regime=theory.regime, theory_level=theory.level, theory_reason=theory.reason
     )
-
-
-def describe(setting: Any) -> str | int | float | None:
-    """A setting in a few words, for people to read."""
-    if isinstance(setting, np.ndarray | np.generic | jax.Array):
-        return setting.item() if setting.ndim == 0 else f"{setting.dtype}{list(setting.shape)}"
-    if isinstance(setting, str | int | float | None):
-        return setting
-    if callable(setting) and not isinstance(setting, Kernel) and hasattr(setting, "__name__"):
-        return setting.__name__
-    return re.sub(r" at 0x[0-9a-f]+", "", " ".join(str(setting).split()))

@@ -14,6 +14,8 @@ from .study import Grid, Study
 # On a CPU, vmapping over seeds saves only dispatch, so it stops paying once the work is large.
 _CPU_BATCH_BYTES = 2**26
 _ACCELERATOR_BATCH_SHARE = 0.25
+# With more predictions than this, as with hundreds of classes, cells have little work to share.
+_MOST_PREDICTION_BYTES = 2**27
 
 
 def plan(study: Study, grid: Grid, job: Job, machine: Machine | None = None) -> list[Grid]:
@@ -21,15 +23,18 @@ def plan(study: Study, grid: Grid, job: Job, machine: Machine | None = None) -> 
     procedure, machine = study.procedure, machine or this_machine()
     if not procedure.is_shardable:
         machine = machine._replace(devices=1)
-    shares_sizes = procedure.fit_many and not study.averages_noise
+    is_wide = _prediction_bytes(job) > _MOST_PREDICTION_BYTES
+    shares_sizes = procedure.fit_many and not study.averages_noise and not is_wide
     size_groups = [grid.sizes] if shares_sizes else [(n,) for n in grid.sizes]
     batches = procedure.fit_many is not None or procedure.steps is not None
 
     units = []
     for sizes in size_groups:
+        parts = (job._replace(sizes=sizes, levels=count) for count in _divisors(len(grid.noise)))
         needs = {
-            levels: unit_bytes(study, job._replace(sizes=sizes, levels=levels))
-            for levels in _divisors(len(grid.noise))
+            part.levels: unit_bytes(study, part)
+            for part in parts
+            if part.levels == 1 or _prediction_bytes(part) <= _MOST_PREDICTION_BYTES
         }
         if needs[1] > machine.room:
             raise ValueError(
@@ -64,10 +69,14 @@ def unit_bytes(study: Study, job: Job) -> float:
     """The memory that one seed's job needs: the learner's own, the data and the predictions."""
     if study.averages_noise:
         job = job._replace(levels=job.sizes[-1] + 1)
-    inputs = (job.sizes[-1] + job.test_size) * job.features
-    predictions = sum(n + job.test_size for n in job.sizes) * job.levels * job.outputs
+    stays_sparse = job.is_sparse and study.procedure.runs_on_host
+    inputs = 0 if stays_sparse else 8 * (job.sizes[-1] + job.test_size) * job.features
     own = study.procedure.memory(job) if study.procedure.memory else 0
-    return own + 8 * 3 * (inputs + predictions)
+    return own + 3 * (inputs + _prediction_bytes(job))
+
+
+def _prediction_bytes(job: Job) -> int:
+    return 8 * sum(n + job.test_size for n in job.sizes) * job.levels * job.outputs
 
 
 def _seeds_at_once(seeds: int, need: float, machine: Machine) -> int:

@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-import functools
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,17 +12,16 @@ import jax
 from ..procedures import Job, Procedure
 from ..tasks import NoiseModel, Task
 from . import timing
-from .distribution.workers import open_workers, smallest
+from .distribution.workers import check_saved, open_workers, smallest
 from .machines import Machine
 from .planning import plan, unit_bytes
 from .progress import Progress
-from .recognition import outline_study
 from .results import Results
+from .settings import settings_of
 from .storage.folder import Folder
 from .study import Grid, Metric, Study, averaged, prepare, watched
 
 _UNITS_LISTED = 20
-_PACED = "It rests on the time of a few training steps."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,10 +71,8 @@ class DryRun:
         if math.isnan(self.seconds):
             yield f"Time: unknown. {self.basis}"
             return
-        likely, cautious = _duration(self.seconds), _duration(self.cautious_seconds)
-        spread = "" if likely == cautious else f", perhaps {cautious}"
         workers = f" on {self.workers} workers" if self.workers > 1 else ""
-        yield f"Time: about {likely}{spread}{workers}. {self.basis}"
+        yield f"Time: {timing.Estimate(self.seconds, self.cautious_seconds)}{workers}. {self.basis}"
 
 
 def dry_run(
@@ -105,36 +101,26 @@ def dry_run(
         study, grid, job = prepare(procedure, task, sizes, noise, seeds, seed, metrics, noise_model)
         study = averaged(study) if average_noise else study
         study = watched(study) if curves else study
-        folder = None if out is None else Folder(out, outline_study(study))
-    results, saved = Results(grid), collections.defaultdict(list)
+        folder = None if out is None else Folder(out, settings_of(study))
     if folder:
         folder.check()
+    saved = list(folder.pieces()) if folder else []
     with (
         Progress("Dry run", show=progress) as shown,
         open_workers(study, None, client) as workers,
     ):
         shown.detail = "waiting for a worker"
-        machines = workers.machines()
+        machine = smallest(machines := workers.machines())
         shown.detail = "timing small trials"
-        machine = smallest(machines)
-        for piece in folder.pieces() if folder else ():
-            results.add(piece)
-            if piece.device == machine.device and piece.finished.all():
-                saved[timing.shape_of(piece.unit)].append(piece.seconds)
-        units = results.left_of(plan(study, grid, job, machine))
-        untimed = [unit for unit in units if timing.shape_of(unit) not in saved]
-        largest = max(untimed, key=lambda unit: (unit.sizes[-1], len(unit.noise)), default=None)
-        known = {shape: timing.from_saved(seconds) for shape, seconds in saved.items()}
-        trials, is_paced = [], bool(untimed and study.procedure.seconds)
-        if is_paced:
-            known |= workers.call(functools.partial(timing.from_pace, units=untimed, job=job))
-        elif largest is not None:
-            budget = timing.TRIAL_SECONDS
-            trials = workers.call(
-                functools.partial(timing.run_trials, unit=largest, seconds=budget)
-            )
+        if folder:
+            check_saved(study, folder, saved, workers)
+        units = Results(grid, saved).left_of(plan(study, grid, job, machine))
+        times = timing.Timetable(len(grid.noise), len(machines))
+        for piece in saved:
+            if piece.device == machine.device:
+                times.note(piece)
+        times.measure(study, units, job, workers.call, timing.TRIAL_SECONDS)
 
-    levels = len((largest or grid).noise)
     return DryRun(
         f"{study.procedure.name} on {task.name}",
         grid.cells,
@@ -144,8 +130,8 @@ def dry_run(
         max((_memory(study, unit, job, machine) for unit in units), default=0),
         "Python and the stored data"
         + ("" if study.procedure.memory else ", and whatever the learner itself needs"),
-        *timing.estimate(units, known, trials, levels, len(machines)),
-        _PACED if is_paced else _basis(largest, trials),
+        *times.estimate(collections.Counter(map(timing.shape_of, units))),
+        _basis(times, units),
     )
 
 
@@ -155,25 +141,21 @@ def _memory(study: Study, unit: Grid, job: Job, machine: Machine) -> float:
     return math.ceil(len(unit.seeds) / sharers) * one_seed
 
 
-def _basis(largest_untimed: Grid | None, trials: Sequence[timing.Trial]) -> str:
-    if largest_untimed is None:
+def _basis(times: timing.Timetable, units: Sequence[Grid]) -> str:
+    untimed = [unit.sizes[-1] for unit in units if timing.shape_of(unit) not in times.timed]
+    if not untimed:
         return "It rests on the saved units of the same shape."
-    if not trials:
+    if times.paced:
+        return "It rests on the time of a few training steps."
+    if not times.trials:
         return (
             f"Not even a small trial ended within {timing.TRIAL_SECONDS:g} s. Run one seed with "
             "`out`, and its units will show."
         )
-    reached, needed = trials[-1].n, largest_untimed.sizes[-1]
+    reached, needed = max(times.trials), max(untimed)
     rough = f", so n = {needed:,} is a rough extrapolation" if reached < needed else ""
     return f"It rests on trials of one seed up to n = {reached:,}{rough}."
 
 
 def _size(size: float) -> str:
     return f"{size / 2**30:,.1f} GiB" if size >= 2**30 else f"{math.ceil(size / 2**20)} MiB"
-
-
-def _duration(seconds: float) -> str:
-    for name, length in {"days": 86400, "hours": 3600, "minutes": 60}.items():
-        if seconds >= 2 * length:
-            return f"{float(f'{seconds / length:.2g}'):,.0f} {name}"
-    return f"{math.ceil(seconds)} s"

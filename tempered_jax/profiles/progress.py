@@ -16,11 +16,11 @@ _REDRAW_SECONDS = 0.5
 class Progress:
     """A bar on a terminal or in a notebook, and otherwise a plain line now and then, on stderr.
 
-    A thread draws it, so the work need only set `title`, `done` and `detail`.
+    A thread draws it, so the work need only set `title`, `done`, `detail` and the time `left`.
     """
 
     def __init__(self, title: str, done: int = 0, total: int | None = None, *, show: bool) -> None:
-        self.title, self.done, self.detail = title, done, ""
+        self.title, self.done, self.detail, self.left = title, done, "", ""
         self._total, self._show = total, show
         self._ended = threading.Event()
         self._thread = threading.Thread(target=self._watch, daemon=True)
@@ -51,11 +51,15 @@ class Progress:
                 self._ended.wait(_REDRAW_SECONDS)
 
     def _print_lines(self, began: float) -> None:
+        due, had_time = 0.0, False
         while not self._ended.is_set():
-            print(self._line(began), file=sys.stderr, flush=True)
-            self._ended.wait(LOG_SECONDS)
+            if time.monotonic() >= due or (self.left and not had_time):
+                due, had_time = time.monotonic() + LOG_SECONDS, bool(self.left)
+                print(self._line(began), file=sys.stderr, flush=True)
+            self._ended.wait(min(LOG_SECONDS, _REDRAW_SECONDS))
 
     def _line(self, began: float) -> str:
         elapsed = datetime.timedelta(seconds=round(time.monotonic() - began))
         count = f"{self.done} of {self._total} cells" if self._total else ""
-        return f"[{elapsed}] {self.title}: {', '.join(filter(None, [count, self.detail]))}"
+        facts = filter(None, [count, self.detail, self.left])
+        return f"[{elapsed}] {self.title}: {', '.join(facts)}"

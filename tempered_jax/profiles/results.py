@@ -41,6 +41,7 @@ class Results:
         self.finished = np.zeros(grid.shape, bool)
         self.seconds = 0.0
         self.versions: set[tuple[str, str]] = set()
+        self.errors: dict[str, str] = {}  # this run's errors' and warnings' messages, by reason
         self._devices: set[str] = set()
         self._table = Table(grid)
         self._timelines: list[Timeline] = []

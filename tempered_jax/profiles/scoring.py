@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..procedures import Fits, Status
+from ..procedures.status import Reason
 from .batches import Labels, as_targets
 from .study import Metric, Study
 
@@ -12,6 +13,7 @@ type Cells = dict[str, np.ndarray]
 """Variables over (noise, n, seed). "status" and "reason" hold text, and the rest float64."""
 
 TEXT_VARIABLES = ("status", "reason")
+_RESERVED = ("noise", "n", "seed", "theory_risk")
 
 
 def score(study: Study, fits: list[Fits], labels: Labels) -> Cells:
@@ -43,7 +45,7 @@ def _score_cell(
     status = Status(int(diagnostics.pop("status", Status.OK)))
     if status.has_value and not (np.isfinite(test).all() and np.isfinite(train).all()):
         status = Status.FAILED
-    reason = str(diagnostics.pop("reason", "")) or status.advice
+    reason = diagnostics.pop("reason", "") or status.advice
 
     risk = _squared_error if n_classes is None else _error_rate
     targets = as_targets(noisy, n_classes)
@@ -53,25 +55,25 @@ def _score_cell(
         pairs = {"test": (y_test, test), "train": (noisy, train), "constant": (y_test, constant)}
         for part, pair in pairs.items():
             measurable = status.has_value or part == "constant"
-            value, trouble = _measure(metric, *pair) if measurable else (np.nan, "")
+            value, trouble = _measure(name, metric, *pair) if measurable else (np.nan, "")
             cell[f"{part}_{name}"] = value
-            reason = reason or (trouble and f"The metric {name} failed. {trouble}")
+            reason = reason or trouble
     cell["realised_noise"] = risk(noisy, as_targets(labels.clean[seed, : len(noisy)], n_classes))
     if n_classes is not None:
         # The error rate hides noise that has not yet tipped a decision; the scores show it.
         spread = _within_class_variance(y_test, test) if status.has_value else np.nan
         misfit = _squared_error(targets, train) if status.has_value else np.nan
         cell |= {"score_variance": spread, "score_misfit": n_classes * misfit}
-    if clashes := cell.keys() & diagnostics.keys():
-        raise ValueError(f"The profile uses the name {clashes.pop()!r}. Rename that diagnostic.")
-    return {**cell, "status": status.name.lower(), "reason": reason, **diagnostics}
+    for name, value in diagnostics.items():
+        cell[f"learner_{name}" if name in cell or name in _RESERVED else str(name)] = value
+    return {**cell, "status": status.name.lower(), "reason": reason}
 
 
-def _measure(metric: Metric, y: np.ndarray, predictions: np.ndarray) -> tuple[float, str]:
+def _measure(name: str, metric: Metric, y: np.ndarray, scores: np.ndarray) -> tuple[float, str]:
     try:
-        return float(metric(y, predictions)), ""
+        return float(metric(y, scores)), ""
     except Exception as error:  # such as AUC on one class, which must not cost the whole sweep
-        return np.nan, f"{type(error).__name__}: {error}"
+        return np.nan, Reason.of(error, f"the metric {name}")
 
 
 def _squared_error(y: np.ndarray, predictions: np.ndarray) -> float:

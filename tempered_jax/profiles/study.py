@@ -9,8 +9,9 @@ from typing import Any
 import jax
 import numpy as np
 from jaxtyping import PRNGKeyArray
+from scipy import sparse
 
-from .._checks import check_count, check_number
+from .._checks import check_count, check_numbers
 from ..procedures import Job, Procedure, from_function
 from ..tasks import NoiseModel, Task, flip_labels, gaussian_noise
 
@@ -110,9 +111,8 @@ def prepare(
         default_sizes(task) if sizes is None else _checked_sizes(sizes, task),
         tuple(range(check_count("seeds", seeds))),
     )
-    job = Job(
-        grid.sizes, len(grid.noise), len(preview.y_test), preview.x.shape[1:], task.n_classes or 1
-    )
+    shapes = len(grid.noise), len(preview.y_test), preview.x.shape[1:], task.n_classes or 1
+    job = Job(grid.sizes, *shapes, sparse.issparse(preview.x), task.labels, task.columns)
     if procedure.for_job is not None:
         study = dataclasses.replace(study, procedure=procedure.for_job(job))
     return study, grid, job
@@ -175,7 +175,7 @@ def _checked_noise(noise: Sequence[float], study: Study) -> tuple[float, ...]:
     levels = np.ravel(noise)
     if not levels.size:
         raise ValueError("noise must hold at least one level.")
-    check_number("noise", levels, at_least=0)
+    check_numbers("noise", levels, at_least=0)
     if study.task.n_classes and study.noise_model is None and levels.max() > 1:
         raise ValueError(
             f"noise is the share of labels changed, from 0 to 1, but got {levels.max():g}. "

@@ -11,13 +11,15 @@ import jax
 import xarray as xr
 
 from ..procedures import Job, Procedure
+from ..procedures.status import Reason
 from ..tasks import NoiseModel, Task
 from .dataset import annotate
-from .distribution.workers import open_workers, smallest
+from .distribution.workers import check_saved, open_workers, smallest
+from .outlook import Outlook
 from .planning import plan
 from .progress import Progress
-from .recognition import outline_study
-from .results import Results
+from .results import Piece, Results
+from .settings import settings_of
 from .storage.folder import Folder
 from .study import Grid, Metric, Study, averaged, prepare
 
@@ -74,40 +76,65 @@ def run_study(
     study: Study, grid: Grid, job: Job, out: str | os.PathLike[str] | None, client: Any, show: bool
 ) -> xr.Dataset:
     """The profile of a checked study. Call it with 64-bit types switched on."""
-    folder = None if out is None else Folder(out, outline_study(study))
+    folder = None if out is None else Folder(out, settings_of(study))
     with contextlib.nullcontext() if folder is None else folder.locked():
-        results = Results(grid, folder.pieces() if folder else ())
+        saved = list(folder.pieces()) if folder else []
+        results = Results(grid, saved)
         with _advice_on_resuming(results, folder):
-            frame = _complete(results, study, job, folder, client, show)
+            frame = _complete(results, saved, study, job, folder, client, show)
             profile = results.profile(frame)
             _point_out_trouble(profile.isel(time=-1, missing_dims="ignore"), results)
             return folder.finish(results, profile) if folder else profile
 
 
 def _complete(
-    results: Results, study: Study, job: Job, folder: Folder | None, client: Any, show: bool
+    results: Results,
+    saved: list[Piece],
+    study: Study,
+    job: Job,
+    folder: Folder | None,
+    client: Any,
+    show: bool,
 ) -> xr.Dataset:
     """Run the cells that `results` lacks. Returns the rest of the profile: settings and theory."""
     grid, done = results.grid, int(results.finished.sum())
     with (
         Progress(study.procedure.name, done, grid.cells, show=show) as progress,
-        open_workers(study, folder, client if done < grid.cells else None) as workers,
+        open_workers(study, folder, client) as workers,
     ):
-        units = []
-        if done < grid.cells:
-            progress.detail = "waiting for a worker"
-            machine = smallest(workers.machines())
-            progress.title, progress.detail = f"{study.procedure.name} on {machine.device}", ""
-            units = results.left_of(plan(study, grid, job, machine))
-        frame = annotate(xr.Dataset(coords=grid.coords), study, job)
+        progress.detail = "waiting for a worker"
+        machine = smallest(machines := workers.machines())
+        progress.title = f"{study.procedure.name} on {machine.device}"
         if folder:
+            progress.detail = "checking the saved cells"
+            check_saved(study, folder, saved, workers)
+        units = results.left_of(plan(study, grid, job, machine)) if done < grid.cells else []
+        frame = annotate(xr.Dataset(coords=grid.coords), study, job)
+        if folder and (units or not folder.is_read_only):
             folder.begin(frame)
+        outlook = Outlook(progress, units, len(grid.noise), len(machines))
+        if show and units:
+            outlook.begin(
+                study, job, [p for p in saved if p.device == machine.device], workers.call
+            )
         for piece in workers.run(units, lambda detail: setattr(progress, "detail", detail)):
             if folder:
                 folder.save(piece)
+            _show_new_errors(piece, results)
             results.add(piece)
-            progress.done += piece.unit.cells
+            outlook.finish(piece)
     return frame
+
+
+def _show_new_errors(piece: Piece, results: Results) -> None:
+    """Their text goes to the terminal once, and no further."""
+    reasons = piece.cells["reason"]
+    for reason in reasons.flat:
+        if isinstance(reason, Reason) and reason not in results.errors:
+            results.errors[str(reason)] = reason.message
+            _log.warning("At %s:\n%s", piece.unit.label, reason.traceback)
+    for cells in filter(None, (piece.cells, piece.history)):
+        cells["reason"] = cells["reason"].astype(str).astype(object)
 
 
 @contextlib.contextmanager
@@ -133,7 +160,8 @@ def _advice_on_resuming(results: Results, folder: Folder | None) -> Iterator[Non
 def _point_out_trouble(profile: xr.Dataset, results: Results) -> None:
     reasons = collections.Counter(filter(None, profile["reason"].values.flat))
     if not results.finished.any():
-        raise ValueError(f"The learner failed in every cell. {reasons.most_common(1)[0][0]}")
+        reason = reasons.most_common(1)[0][0]
+        raise ValueError(f"The learner failed in every cell. {results.errors.get(reason, reason)}")
     for reason, count in reasons.most_common(_REASONS_LOGGED):
         _log.warning("%d of %d cells: %s", count, profile["reason"].size, reason)
     if len(results.versions) > len(dict(results.versions)):

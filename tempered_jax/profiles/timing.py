@@ -1,13 +1,18 @@
 """Estimating how long units will take, from saved units or from a few seconds of small trials."""
 
+import dataclasses
+import functools
 import math
+import statistics
 import time
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..procedures import Job
+from ..procedures.status import in_full
+from .results import Piece
 from .study import Grid, Study
 from .units import run_piece
 
@@ -16,6 +21,7 @@ type Shape = tuple[tuple[int, ...], int, int]
 TRIAL_SECONDS = 12.0
 
 _FIRST_TRIAL = 64
+_RECENT_UNITS = 16
 _STEEPEST_GROWTH = 3  # a factorisation's n³
 _LEAST_GAIN, _MOST_GAIN = 1.4, 8  # in n, from one trial to the next
 
@@ -29,6 +35,10 @@ class Trial(NamedTuple):
 class Estimate(NamedTuple):
     likely: float
     cautious: float
+
+    def __str__(self) -> str:
+        likely, cautious = map(duration, self)
+        return f"about {likely}" + f", perhaps {cautious}" * (cautious != likely)
 
 
 def shape_of(unit: Grid) -> Shape:
@@ -51,7 +61,8 @@ def run_trials(study: Study, unit: Grid, seconds: float) -> list[Trial]:
         try:
             first = run_piece(study, trial, None, stop_if_late)
             if not first.finished.any():
-                raise ValueError(f"The learner failed at n = {n}. {first.cells['reason'].flat[0]}")
+                reason = first.cells["reason"].flat[0]
+                raise ValueError(f"The learner failed at n = {n}. {in_full(reason)}")
             stop_if_late(0)
             warm = run_piece(study, trial, None, stop_if_late).seconds
         except TimeoutError:
@@ -69,25 +80,26 @@ def run_trials(study: Study, unit: Grid, seconds: float) -> list[Trial]:
     return trials
 
 
-def from_trials(unit: Grid, levels: int, trials: Sequence[Trial]) -> Estimate:
-    """The time of `unit`, once compiled, from trials that had `levels` noise levels.
+def from_trials(shape: Shape, levels: int, trials: Sequence[Trial]) -> Estimate:
+    """The time of a unit, once compiled, from trials that had `levels` noise levels.
 
-    Beyond the last trial, the likely time follows the last two (growing at least as n), and the
-    cautious one grows as n³. The cautious one also supposes that sizes share no work.
+    Beyond the last trial, the likely time follows the last two: a fixed cost, and a part that grows
+    at least as n. The cautious one grows as n³, and supposes that sizes share no work.
     """
+    sizes, own_levels, seeds = shape
     log_n, log_seconds = np.log([(trial.n, trial.seconds) for trial in trials]).T
-    growth = (np.diff(log_seconds) / np.diff(log_n))[-1] if len(trials) > 1 else 1
-    wanted = np.log(unit.sizes)
+    wanted = np.log(sizes)
     within, beyond = np.interp(wanted, log_n, log_seconds), np.maximum(wanted - log_n[-1], 0)
-    likely = math.exp(within[-1] + np.clip(growth, 1, _STEEPEST_GROWTH) * beyond[-1])
+    growth, growing_share = 1, 1.0
+    if len(trials) > 1:
+        step, rise = np.diff(log_n)[-1], max(np.diff(log_seconds)[-1], 0)
+        growth = np.clip(rise / step, 1, _STEEPEST_GROWTH)
+        growing_share = min(math.expm1(-rise) / math.expm1(-growth * step), 1)
+    likely = math.exp(within[-1]) * (1 + growing_share * math.expm1(growth * beyond[-1]))
     cautious = np.exp(within + _STEEPEST_GROWTH * beyond).sum()
-    share = len(unit.noise) / levels
+    share = own_levels / levels
     likely, cautious = share * likely, max(share, 1) * max(likely, cautious)
-    return Estimate(len(unit.seeds) * likely, len(unit.seeds) * cautious)
-
-
-def from_saved(seconds: Sequence[float]) -> Estimate:
-    return Estimate(float(np.median(seconds)), max(seconds))
+    return Estimate(seeds * likely, seeds * cautious)
 
 
 def from_pace(study: Study, units: Sequence[Grid], job: Job) -> dict[Shape, Estimate]:
@@ -101,24 +113,66 @@ def from_pace(study: Study, units: Sequence[Grid], job: Job) -> dict[Shape, Esti
     }
 
 
-def estimate(
-    units: Sequence[Grid],
-    known: Mapping[Shape, Estimate],
-    trials: Sequence[Trial],
-    levels: int,
-    workers: int,
-) -> Estimate:
-    """The seconds until all of `units` are done. `known` holds times by `shape_of`."""
-    times, compiled = [], set()
-    for unit in units:
-        if (shape := shape_of(unit)) in known:
-            times.append(known[shape])
-        elif not trials:
-            return Estimate(math.nan, math.nan)
-        else:
-            compiling = 0 if shape in compiled else trials[-1].compiling
-            times.append(Estimate(*np.add(from_trials(unit, levels, trials), compiling)))
-            compiled.add(shape)
-    if not times:
-        return Estimate(0.0, 0.0)
-    return Estimate(*np.maximum(np.sum(times, axis=0) / workers, np.max(times, axis=0)).tolist())
+@dataclasses.dataclass
+class Timetable:
+    """What is known of how long units take, from the best source down.
+
+    Attributes:
+        timed: The seconds of finished units, by `shape_of`.
+        paced: Times that the learner gave for itself, by `shape_of`.
+        trials: Each of one seed at `levels` noise levels, by their size.
+    """
+
+    levels: int
+    workers: int
+    timed: dict[Shape, list[float]] = dataclasses.field(default_factory=dict)
+    paced: dict[Shape, Estimate] = dataclasses.field(default_factory=dict)
+    trials: dict[int, Trial] = dataclasses.field(default_factory=dict)
+
+    def note(self, piece: Piece) -> None:
+        (sizes, levels, seeds), seconds = shape_of(piece.unit), piece.seconds
+        if piece.finished.all():
+            self.timed.setdefault((sizes, levels, seeds), []).append(seconds)
+            self.trials[sizes[-1]] = Trial(sizes[-1], seconds / seeds * self.levels / levels, 0)
+
+    def measure(
+        self,
+        study: Study,
+        units: Sequence[Grid],
+        job: Job,
+        call: Callable[..., Any],
+        seconds: float,
+    ) -> None:
+        """Time the units that are unlike any finished: by the learner's pace, or else by trials."""
+        untimed = [unit for unit in units if shape_of(unit) not in self.timed]
+        if untimed and study.procedure.seconds:
+            self.paced = call(functools.partial(from_pace, units=untimed, job=job))
+        elif untimed and seconds:
+            largest = max(untimed, key=lambda unit: (unit.sizes[-1], len(unit.noise)))
+            trials = call(functools.partial(run_trials, unit=largest, seconds=seconds))
+            self.levels, self.trials = len(largest.noise), {trial.n: trial for trial in trials}
+
+    def estimate(self, units: Mapping[Shape, int]) -> Estimate:
+        """The seconds for these numbers of units, or NaN if nothing tells."""
+        total, longest = np.zeros(2), np.zeros(2)
+        trials = sorted(self.trials.values())
+        for shape, count in units.items():
+            if seconds := self.timed.get(shape, [])[-_RECENT_UNITS:]:
+                each = Estimate(statistics.median_low(seconds), max(seconds))
+            elif shape in self.paced:
+                each = self.paced[shape]
+            elif trials:
+                each = from_trials(shape, self.levels, trials)
+            else:
+                return Estimate(math.nan, math.nan)
+            compiling = 0 if seconds or shape in self.paced else trials[-1].compiling
+            total += np.multiply(each, count) + compiling
+            longest = np.maximum(longest, np.add(each, compiling))
+        return Estimate(*np.maximum(total / self.workers, longest).tolist())
+
+
+def duration(seconds: float) -> str:
+    for name, length in {"days": 86400, "hours": 3600, "minutes": 60}.items():
+        if seconds >= 2 * length:
+            return f"{float(f'{seconds / length:.2g}'):,.0f} {name}"
+    return f"{math.ceil(seconds)} s"

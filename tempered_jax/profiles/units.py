@@ -10,6 +10,8 @@ import numpy as np
 
 from .._precision import to_host
 from ..procedures import Batch, Fit, Fits, Procedure, Status, Steps
+from ..procedures.status import Reason
+from ..tasks.inputs import stacked
 from .averaging import averaged_cells
 from .batches import draw_batch
 from .distribution.sharding import fit_sharded
@@ -76,27 +78,26 @@ def run_unit(study: Study, unit: Grid, train: Callable[[Steps], Fits] = Steps.ru
             split_levels=True,
         )
     else:
-        fits = [fit_each(procedure, part) for part in batch.by_size()]
+        fits = [fit_each(procedure, batch, targets) for targets in batch.labels]
     return score(study, fits, labels)
 
 
-def fit_each(procedure: Procedure, batch: Batch) -> Fits:
-    """The plain fit, once for each seed and noise level of a batch of one size."""
-    (labels,), test_size = batch.labels, batch.x_test.shape[1]
-    seeds, levels, n = labels.shape[:3]
+def fit_each(procedure: Procedure, batch: Batch, labels: np.ndarray) -> Fits:
+    """The plain fit, once for each seed and noise level of one size's labels."""
+    (seeds, levels, n), test_size = labels.shape[:3], batch.x_test[0].shape[0]
     predictions = np.empty((seeds, levels, test_size + n, *labels.shape[3:]))
     diagnostics: dict[str, np.ndarray] = {}
     for seed, level in np.ndindex(seeds, levels):
-        x, queries = batch.x[seed], np.concatenate([batch.x_test[seed], batch.x[seed]])
         # Copies, since a user's function may well change its arguments in place.
-        fit = _guarded(procedure, batch.keys[seed], x.copy(), labels[seed, level].copy(), queries)
+        x, y = batch.x[seed][:n].copy(), labels[seed, level].copy()
+        fit = _guarded(procedure, batch.keys[seed], x, y, stacked(batch.x_test[seed], x))
         predictions[seed, level] = fit.predictions
         for name, value in fit.diagnostics.items():
             if np.ndim(value) or (name != "reason" and isinstance(value, str | None)):
                 raise TypeError(f"The diagnostic {name!r} must be one number, not {value!r}.")
             blank = {"status": Status.OK, "reason": ""}.get(name, np.nan)
             diagnostics.setdefault(name, np.full((seeds, levels), blank, object))
-            diagnostics[name][seed, level] = np.asarray(value).item()
+            diagnostics[name][seed, level] = value if name == "reason" else float(value)
     return Fits(predictions[:, :, :test_size], predictions[:, :, test_size:], diagnostics)
 
 
@@ -104,4 +105,4 @@ def _guarded(procedure: Procedure, *arguments: Any) -> Fit:
     try:
         return procedure.fit(*arguments)
     except Exception as error:  # anyone's code may run here, and it costs this cell alone
-        return Fit(np.nan, {"status": Status.FAILED, "reason": f"{type(error).__name__}: {error}"})
+        return Fit(np.nan, {"status": Status.FAILED, "reason": Reason.of(error)})

@@ -79,8 +79,11 @@ def sample_inputs(task: "Task") -> Any:
     """Up to 1,000 training inputs, as a learner gets them."""
     import jax
 
+    from ..tasks.inputs import as_numbers
+
     with jax.enable_x64(True):
-        return task.draw(jax.random.key(0), min(task.max_size or _SAMPLED_ROWS, _SAMPLED_ROWS)).x
+        rows = min(task.max_size or _SAMPLED_ROWS, _SAMPLED_ROWS)
+        return as_numbers(task.draw(jax.random.key(0), rows).x)
 
 
 def _kernel_learner(kernel: Any, **fit: Any) -> "Procedure":

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from .._checks import check_number
+from .._checks import check_numbers
 from .._pytrees import pytree
 from .endless import EndlessSpectrum
 from .spectrum import LOG_LAST_MODE, Decay, as_floats
@@ -95,7 +95,7 @@ def exponential(rate: float = 1.0) -> Exponential:
 
 
 def _setting(name: str, value: Any, *, above: float) -> Any:
-    check_number(name, value, above=above)
+    check_numbers(name, value, above=above)
     number = as_floats(value)
     if number.ndim:
         raise ValueError(f"{name} must be one number. Use jax.vmap to try several.")

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from .._checks import check_number
+from .._checks import check_numbers
 from .._precision import is_traced
 from .._pytrees import pytree
 from .spectrum import Decay, Modes, Side, Spectrum, Split, as_vector, safe_log
@@ -97,13 +97,13 @@ def from_eigenvalues(values: ArrayLike, multiplicities: ArrayLike | None = None)
     the norm of the target's coefficients on all of them. Do not use this for the start of an
     endless spectrum: the missing tail acts as a ridge, and changes the answer.
     """
-    check_number("values", values, at_least=0)
+    check_numbers("values", values, at_least=0)
     eigenvalues = as_vector("values", values)
     if not is_traced(eigenvalues) and not eigenvalues.any():
         raise ValueError("values must include a positive eigenvalue.")
     if multiplicities is None:
         return FiniteSpectrum(eigenvalues, np.ones(len(eigenvalues)))  # type: ignore[arg-type]
-    check_number("multiplicities", multiplicities, at_least=1)
+    check_numbers("multiplicities", multiplicities, at_least=1)
     counts = as_vector("multiplicities", multiplicities)
     if len(counts) != len(eigenvalues):
         raise ValueError(

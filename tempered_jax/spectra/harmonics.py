@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from .._checks import check_number
+from .._checks import check_numbers
 from .._precision import eager_float64, fresh
 from .._pytrees import pytree
 from .spectrum import as_vector
@@ -79,5 +79,5 @@ def sphere_target(power: ArrayLike | Sequence[float]) -> SphereTarget:
     Give the same object to `tasks.sphere` and to `theory.predict`. `[0, 1]` is a linear function
     with mean square 1.
     """
-    check_number("power", power, at_least=0)
+    check_numbers("power", power, at_least=0)
     return SphereTarget(as_vector("power", power))

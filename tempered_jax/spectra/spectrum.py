@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from .._checks import check_count, check_number
+from .._checks import check_count, check_numbers
 from .._precision import eager_float64, fresh, is_traced
 
 MAX_N = 1e15
@@ -101,7 +101,7 @@ class Spectrum(abc.ABC):
         """A target's mean square at each of the first levels."""
         if hasattr(target, "evaluate"):
             raise TypeError("A sphere_target needs a spectrum from on_sphere. Pass coefficients.")
-        check_number("target", target)
+        check_numbers("target", target)
         coefficients = as_vector("target", target)
         return coefficients * coefficients
 

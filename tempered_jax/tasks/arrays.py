@@ -1,7 +1,10 @@
 """Tasks over a fixed set of examples."""
 
+from typing import Any
+
 import numpy as np
 from jaxtyping import ArrayLike, PRNGKeyArray
+from scipy import sparse
 
 from .._checks import check_choice
 from .labels import checked_examples, checked_targets, encode_classes
@@ -17,9 +20,9 @@ def held_out_count(rows: int) -> int:
 
 
 def from_arrays(
-    x: ArrayLike,
+    x: Any,
     y: ArrayLike,
-    x_test: ArrayLike | None = None,
+    x_test: Any = None,
     y_test: ArrayLike | None = None,
     kind: str = "regression",
     *,
@@ -27,15 +30,20 @@ def from_arrays(
 ) -> Task:
     """A task over your own examples. `x` is used as given: nothing is scaled or encoded.
 
+    An estimator may get sparse rows, texts, NaN or a DataFrame. Built-in learners need numbers.
     Each seed shuffles the rows. Without a test set, each seed also holds out a fifth of them (5,000
-    at most) for testing. Class labels may be any values; they are numbered in sorted order.
+    at most) for testing. Class labels may be any values: an estimator gets them as they are, and
+    everything else their numbers in sorted order.
     """
     check_choice("kind", kind, KINDS)
     if (x_test is None) != (y_test is None):
         raise ValueError("Give both x_test and y_test, or neither.")
     inputs, labels = checked_examples(x, y)
-    rows, test_inputs = len(inputs), None
+    rows, test_inputs = len(labels), None
+    columns = x.iloc[:0].copy() if hasattr(x, "iloc") and x.ndim == 2 else None
     if x_test is not None and y_test is not None:
+        if columns is not None and hasattr(x_test, "columns") and set(x_test) == set(x):
+            x_test = x_test if x_test.columns.equals(x.columns) else x_test[x.columns]
         test_inputs, test_labels = _checked_test_set(x_test, y_test, inputs, labels)
         labels = np.concatenate([labels, test_labels])
     elif rows < 2:
@@ -61,17 +69,21 @@ def from_arrays(
         n_classes=None if classes is None else len(classes),
         settings={"x": inputs, "x_test": test_inputs, "labels": labels},
         max_size=max_size,
+        labels=() if classes is None else tuple(classes.tolist()),
+        columns=columns,
     )
 
 
 def _checked_test_set(
-    x_test: ArrayLike, y_test: ArrayLike, x: np.ndarray, y: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+    x_test: Any, y_test: ArrayLike, x: Any, y: np.ndarray
+) -> tuple[Any, np.ndarray]:
     x_test, y_test = checked_examples(x_test, y_test, "_test")
     if x_test.shape[1:] != x.shape[1:]:
         raise ValueError(
             f"x_test must have the features of x, {x.shape[1:]}, but has {x_test.shape[1:]}."
         )
+    if sparse.issparse(x) != sparse.issparse(x_test):
+        raise TypeError("One of x and x_test is sparse and the other dense. Make them alike.")
     if isinstance(y[0], str) != isinstance(y_test[0], str):
         raise TypeError("One of y and y_test holds text and the other numbers. Make them alike.")
     return x_test, y_test

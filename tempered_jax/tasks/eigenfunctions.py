@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import ArrayLike, PRNGKeyArray
 
 from .. import spectra
-from .._checks import check_choice, check_count, check_number
+from .._checks import check_choice, check_count, check_numbers
 from .._pytrees import pytree
 from ..kernels import Kernel, linear
 from ..spectra.spectrum import Decay, Modes, Spectrum, as_vector, check_spectrum
@@ -61,7 +61,7 @@ def _coefficients(target: ArrayLike | str | None, modes: int) -> np.ndarray:
         check_choice("target", target, ["paper"])
         shape = np.arange(1.0, modes + 1) ** -2
         return shape * np.sqrt(_PAPER_POWER) / np.linalg.norm(shape)
-    check_number("target", target)
+    check_numbers("target", target)
     given = as_vector("target", target)
     if len(given) > modes:
         raise ValueError(

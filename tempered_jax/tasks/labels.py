@@ -1,25 +1,27 @@
 """Checks on inputs and labels, shared by every way of making a task."""
 
+from typing import Any
+
 import numpy as np
 from jaxtyping import ArrayLike
 
 from .._checks import check_finite
+from .inputs import as_inputs
 
 _FEW_CLASSES = 20
 
 
-def checked_examples(x: ArrayLike, y: ArrayLike, suffix: str = "") -> tuple[np.ndarray, np.ndarray]:
-    """Finite inputs with one label each, as arrays. `suffix` completes their names in errors."""
-    x, y = np.asarray(x), np.asarray(y)
-    if x.ndim == 0 or x.size == 0:
+def checked_examples(x: Any, y: ArrayLike, suffix: str = "") -> tuple[Any, np.ndarray]:
+    """Inputs with one label each. `suffix` completes their names in errors."""
+    x, y = as_inputs(x), np.asarray(y)
+    if not x.shape or 0 in x.shape:
         raise ValueError(f"x{suffix} must hold at least one example, but has shape {x.shape}.")
-    if y.shape not in [(len(x),), (len(x), 1)]:
+    if y.shape not in [(x.shape[0],), (x.shape[0], 1)]:
         raise ValueError(
-            f"y{suffix} must hold one label for each of the {len(x)} rows of x{suffix}, "
+            f"y{suffix} must hold one label for each of the {x.shape[0]} rows of x{suffix}, "
             f"but has shape {y.shape}."
         )
-    check_finite(f"x{suffix}", x)
-    return (x[:, None] if x.ndim == 1 else x), y.reshape(-1)
+    return x, y.reshape(-1)
 
 
 def checked_targets(name: str, y: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import ArrayLike, PRNGKeyArray
 
-from .._checks import check_count, check_number
+from .._checks import check_count, check_finite, check_number
 from .._precision import eager_float64
 from .labels import checked_classes, checked_examples, checked_targets
 from .task import Draw, Task
@@ -46,6 +46,7 @@ def from_sampler(
 
     def block(key: PRNGKeyArray) -> tuple[np.ndarray, np.ndarray]:
         x, y = checked_examples(*sample(key, _BLOCK))
+        check_finite("x", x)
         if len(x) != _BLOCK:
             raise ValueError(f"sample(key, {_BLOCK}) must return {_BLOCK} examples, not {len(x)}.")
         if n_classes is None:

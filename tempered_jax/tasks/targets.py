@@ -36,8 +36,6 @@ def uniform_task(
         target = 0.0
     if not (target is None or callable(target)):
         check_number("target", target)
-        if np.ndim(target):
-            raise TypeError("target must be one number or a function of the inputs, not an array.")
 
     def sample(key: PRNGKeyArray, n: int) -> tuple[Array, ArrayLike]:
         x = inputs(key, n, dim)

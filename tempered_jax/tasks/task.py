@@ -16,9 +16,9 @@ KINDS = ("regression", "classification")
 class Draw(NamedTuple):
     """One seed's examples, before any noise. Labels are numbers, or classes 0 … K−1."""
 
-    x: np.ndarray
+    x: Any  # an array, or a sparse matrix
     y: np.ndarray
-    x_test: np.ndarray
+    x_test: Any
     y_test: np.ndarray
 
 
@@ -38,6 +38,7 @@ class Task:
         dim: Where the inputs are known to be uniform on a manifold, and to decide the labels, the
             dimension of that manifold.
         labels: The owner's own label for each class, where it is not the class's number.
+        columns: If the inputs came as a DataFrame, an empty one with its columns and their types.
     """
 
     name: str
@@ -51,6 +52,7 @@ class Task:
     )
     dim: int | None = None
     labels: tuple[Any, ...] = dataclasses.field(default=(), repr=False, kw_only=True)
+    columns: Any = dataclasses.field(default=None, repr=False, kw_only=True)
 
     @property
     def kind(self) -> str:

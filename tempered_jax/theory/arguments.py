@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Array
 
-from .._checks import check_number
+from .._checks import check_numbers
 from .._precision import fresh, is_traced
 from ..spectra.spectrum import MAX_N, Spectrum, as_floats, check_spectrum
 
@@ -27,9 +27,9 @@ def check_levels(name: str, count: int, spectrum: Spectrum) -> None:
 
 def checked_settings(n: Any, **others: Any) -> list[Any]:
     """`n` and the other settings as floats, once they are valid and broadcast together."""
-    check_number("n", n, above=0)
+    check_numbers("n", n, above=0)
     for name, value in others.items():
-        check_number(name, value, at_least=0)
+        check_numbers(name, value, at_least=0)
     settings = {name: as_floats(value) for name, value in {"n": n, **others}.items()}
     if not is_traced(n) and np.any(settings["n"] > MAX_N):
         raise ValueError(f"n must be at most {MAX_N:g}. For n → ∞, use theory.limit.")

@@ -146,11 +146,11 @@ def test_a_pipeline_gets_its_table_untouched():
     np.testing.assert_allclose(fit.predictions, pipeline.fit(table, Y).predict(table))
 
 
-def test_a_failure_costs_its_own_cell_only():
+def test_a_failure_costs_its_own_cell_only(caplog):
     procedure, task = from_sklearn(KNeighborsRegressor(10)), tj.tasks.from_arrays(X, Y)
     profile = tj.noise_profile(procedure, task, [5, 20], [0], seeds=1).squeeze()
     assert list(profile["status"]) == ["failed", "ok"]
-    assert "n_neighbors" in profile["reason"].values[0]
+    assert "n_neighbors" in caplog.text
 
 
 def test_a_warning_is_kept_and_not_shown():

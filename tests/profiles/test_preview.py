@@ -12,16 +12,17 @@ from long_runs import Diary, descent, files_in, least_squares, noting, table
 import tempered_jax as tj
 from tempered_jax.cli import running
 from tempered_jax.procedures import eigenpro_solver
-from tempered_jax.profiles import progress, timing
+from tempered_jax.profiles import outlook, progress, timing, units
+from tempered_jax.profiles.storage import checkpoints
 from tempered_jax.profiles.study import Grid
-from tempered_jax.profiles.timing import Trial
+from tempered_jax.profiles.timing import Timetable, Trial
 
 
 def test_a_dry_run_lists_what_is_left_from_the_saved_times_and_changes_nothing(tmp_path):
     diary, out = Diary(tmp_path / "diary"), tmp_path / "out"
     arguments = noting(diary), table(), [10, 20], [0, 1]
     profile = tj.noise_profile(*arguments, seeds=1, out=out)
-    before = files_in(tmp_path)
+    before = files_in(out)
     left = tj.dry_run(*arguments, seeds=3, out=out)
     assert left.units == tuple(Grid((0, 1), (n,), (seed,)) for seed in (1, 2) for n in (10, 20))
     assert left.seconds == pytest.approx(2 * profile.attrs["seconds"])
@@ -29,7 +30,7 @@ def test_a_dry_run_lists_what_is_left_from_the_saved_times_and_changes_nothing(t
     assert "no units are left" in str(tj.dry_run(*arguments, seeds=1, out=out))
     with pytest.raises(ValueError, match="seed was 0"):
         tj.dry_run(*arguments, seed=1, out=out)
-    assert files_in(tmp_path) == before
+    assert files_in(out) == before
 
 
 def test_trials_pass_over_sizes_that_the_learner_cannot_fit_and_write_nothing(tmp_path):
@@ -61,11 +62,41 @@ def test_memory_is_that_of_the_largest_unit(monkeypatch):
 
 
 def test_times_are_extrapolated_by_the_measured_growth_and_by_the_cube():
-    trials = [Trial(100, 1, 5), Trial(200, 4, 5)]
-    units = [Grid((0.0,), (2000,), (seed,)) for seed in range(4)]
-    np.testing.assert_allclose(timing.estimate(units, {}, trials, 1, 1), [1605, 16005])
+    trials, left = {100: Trial(100, 1, 5), 200: Trial(200, 4, 5)}, {((2000,), 1, 1): 4}
+    np.testing.assert_allclose(Timetable(1, 1, trials=trials).estimate(left), [1605, 16005])
     # More workers than units cannot beat the longest unit.
-    np.testing.assert_allclose(timing.estimate(units, {}, trials, 1, 100), [405, 4005])
+    np.testing.assert_allclose(Timetable(1, 100, trials=trials).estimate(left), [405, 4005])
+
+
+def test_a_fixed_cost_is_not_extrapolated():
+    trials = {n: Trial(n, 3 + n / 500, 0) for n in (100, 200)}
+    assert Timetable(1, 1, trials=trials).estimate({((4000,), 1, 1): 1}).likely == pytest.approx(11)
+
+
+def test_a_network_says_how_long_it_will_take_before_it_trains(monkeypatch, caplog):
+    monkeypatch.setattr("tempered_jax.procedures.networks.pace._seconds_an_example", lambda *_: 1)
+    monkeypatch.setattr("tempered_jax.profiles.distribution.workers.run_piece", lambda *_: 1 / 0)
+    network = tj.procedures.mlp(4, 1, batch_size=10, stop=tj.procedures.AfterEpochs(70))
+    with caplog.at_level("INFO", "tempered_jax"), pytest.raises(ZeroDivisionError):
+        tj.noise_profile(network, tj.tasks.sphere(2, test_size=50), [100], [1], seeds=3)
+    assert "will take about 6 hours." in caplog.text  # 3 × (70 × 100 + 150 / 3) seconds
+
+
+def test_any_other_learner_is_timed_by_its_first_units(monkeypatch, caplog):
+    """The clock moves n seconds for a fit of size n."""
+    now, said_at = [0.0], []
+    for module in (outlook, units, checkpoints):
+        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: now[0]))
+
+    def slow(key, x, y, x_test):
+        said_at.append("will take" in caplog.text)
+        now[0] += len(x)
+        return least_squares(key, x, y, x_test)
+
+    with caplog.at_level("INFO", "tempered_jax"):
+        tj.noise_profile(slow, table(), [15, 30, 60], [1], seeds=7)
+    assert caplog.text.count("will take about 12 minutes.") == 1  # 7 × 105 − 15 seconds
+    assert said_at[:2] == [False, True]
 
 
 def test_a_long_unit_shows_life_in_plain_lines(monkeypatch, capsys):

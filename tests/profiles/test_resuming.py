@@ -29,6 +29,7 @@ from tempered_jax.profiles.storage.folder import Folder
 from tempered_jax.profiles.study import Grid
 
 GRID = {"sizes": [10, 20], "noise": [0, 1], "seeds": 2}
+REPLAYED = 2  # a resumed sweep fits one saved cell of each size again
 VERSION_1 = Path(__file__).with_name("format-1")
 
 
@@ -62,10 +63,10 @@ def test_an_interrupted_sweep_says_how_to_resume_and_then_does_only_the_rest(dia
     assert tj.reports.plot_learning_curves(partial, ax=Figure().subplots()).lines
 
     resumed = sweep(noting(diary), out)
-    assert len(diary.notes) == 6 + 4
+    assert len(diary.notes) == 6 + REPLAYED + 4
     xr.testing.assert_equal(resumed, sweep(least_squares))
     xr.testing.assert_identical(sweep(noting(diary), out), resumed)
-    assert len(diary.notes) == 6 + 4
+    assert len(diary.notes) == 6 + REPLAYED + 4 + REPLAYED
 
 
 def test_a_larger_grid_runs_only_the_new_cells_and_a_smaller_one_loses_nothing(diary, out):
@@ -74,7 +75,7 @@ def test_a_larger_grid_runs_only_the_new_cells_and_a_smaller_one_loses_nothing(d
     xr.testing.assert_equal(sweep(noting(diary), out, **larger), sweep(least_squares, **larger))
     xr.testing.assert_equal(sweep(noting(diary), out, seeds=1), sweep(least_squares, seeds=1))
     sweep(noting(diary), out, **larger)
-    assert len(diary.notes) == 27
+    assert len(diary.notes) == 27 + 2 + 3 + 3  # with the replays
 
 
 @given(arrays(bool, (3, 3, 3)))
@@ -95,8 +96,8 @@ def test_unfinished_parts_cover_the_missing_cells_once_and_outlast_an_interrupti
         ({"seed": 1}, "seed was 0 and is now 1"),
         ({"task": table(seed=1)}, r"task\.x has changed"),
         ({"metrics": {"first": lambda y, scores: y[0]}}, r"metrics\.first is new"),
-        ({"noise_model": lambda key, y, level: y}, "noise_model has changed"),
-        ({"learner": lambda key, x, y, x_test: x_test[:, 0]}, r"function\.<code> has changed"),
+        ({"noise_model": lambda key, y, level: y}, "noise_model was None"),
+        ({"learner": lambda key, x, y, x_test: x_test[:, 0]}, "function was least_squares"),
     ],
 )
 def test_other_settings_are_named_and_change_nothing(out, change, message):
@@ -141,7 +142,7 @@ def test_unrelated_files_are_left_alone(out):
 
 
 @pytest.mark.parametrize(
-    "spoil",
+    "damage",
     [
         lambda data: b"",
         lambda data: data[: len(data) // 2],
@@ -150,14 +151,14 @@ def test_unrelated_files_are_left_alone(out):
     ],
     ids=["empty", "cut short", "overwritten", "one sign changed"],
 )
-def test_damage_is_found_and_redone(diary, out, spoil, caplog):
+def test_damage_is_found_and_redone(diary, out, damage, caplog):
     whole = sweep(noting(diary), out)
     for path in [unit_files(out)[0], out / "profile.nc"]:
-        path.write_bytes(spoil(path.read_bytes()))
+        path.write_bytes(damage(path.read_bytes()))
     assert (tj.load_profile(out)["status"] == "pending").sum() == 2
     xr.testing.assert_equal(sweep(noting(diary), out), whole)
     xr.testing.assert_equal(tj.load_profile(out / "profile.nc"), whole)
-    assert len(diary.notes) == 8 + 2
+    assert len(diary.notes) == 8 + REPLAYED + 2
     assert "is damaged" in caplog.text
 
 
@@ -170,7 +171,7 @@ def test_a_damaged_manifest_loses_no_work_and_admits_no_other_settings(diary, ou
     with pytest.raises(ValueError, match="other settings"):
         sweep(noting(diary), out, seed=1)
     sweep(noting(diary), out)
-    assert len(diary.notes) == 8
+    assert len(diary.notes) == 8 + REPLAYED
 
 
 def test_a_full_disk_is_a_clear_error_and_harms_nothing(out, monkeypatch):
@@ -196,7 +197,7 @@ def test_failed_cells_alone_are_tried_again(diary, out):
     assert (sweep(noting(diary), out)["status"] == "failed").sum() == 1
     xr.testing.assert_identical(tj.load_profile(out), tj.load_profile(out / "profile.nc"))
     xr.testing.assert_equal(sweep(noting(diary), out), sweep(least_squares))
-    assert len(diary.notes) == 8 + 1
+    assert len(diary.notes) == 8 + REPLAYED + 1
     assert (tj.load_profile(out)["status"] == "ok").all()
 
 
@@ -210,14 +211,14 @@ def test_a_learner_that_always_fails_leaves_the_folder_free(out):
 def test_every_route_gives_the_same_profile_with_its_text_and_odd_numbers(out):
     def σ_learner(key, x, y, x_test):
         if len(x) == 10:
-            raise RuntimeError("σ² trop élevé 噪声")
+            return np.full(len(x_test), np.nan), {"reason": "σ² trop élevé 噪声"}
         return least_squares(key, x, y, x_test), {"κ": np.inf, "a/b": -0.1}
 
     profile = sweep(σ_learner, out)
     xr.testing.assert_identical(tj.load_profile(out), profile)
     xr.testing.assert_identical(tj.load_profile(out / "profile.nc"), profile)
     plain = xr.load_dataset(out / "profile.nc", engine="scipy")
-    assert plain["reason"].values[0, :, 0].tolist() == ["RuntimeError: σ² trop élevé 噪声", ""]
+    assert plain["reason"].values[0, :, 0].tolist() == ["σ² trop élevé 噪声", ""]
     assert plain.attrs["procedure"].startswith("σ_learner")
     assert plain.attrs["seconds"] > 0
     assert json.loads(plain.attrs["packages"])["numpy"] == np.__version__
@@ -235,10 +236,18 @@ def test_a_folder_of_format_1_opens():
     xr.testing.assert_equal(tj.load_profile(VERSION_1 / "profile.nc"), profile.sel(seed=[0]))
 
 
+def test_a_folder_of_format_1_is_not_extended_or_touched(out):
+    shutil.copytree(VERSION_1, out)
+    before = files_in(out)
+    with pytest.raises(ValueError, match=r"format 1.*cannot extend"):
+        sweep(least_squares, out)
+    assert files_in(out) == before
+
+
 def test_a_later_format_is_refused(out):
     sweep(least_squares, out)
-    (out / "profile.sweep/sweep.json").write_text('{"format": 2}')
-    with pytest.raises(ValueError, match=r"format 2.*Upgrade"):
+    (out / "profile.sweep/sweep.json").write_text('{"format": 3}')
+    with pytest.raises(ValueError, match=r"format 3.*Upgrade"):
         sweep(least_squares, out)
 
 
@@ -272,11 +281,14 @@ def test_training_resumes_from_a_checkpoint_if_it_is_sound(diary, out, monkeypat
     assert not list(out.glob("profile.sweep/checkpoints/*"))
 
 
-def test_a_checkpoint_of_another_layout_is_not_restored(tmp_path, monkeypatch, caplog):
+def test_a_checkpoint_of_another_layout_or_first_step_is_not_restored(
+    tmp_path, monkeypatch, caplog
+):
     checkpoint_every_step(monkeypatch.setattr)
-    Checkpoints(tmp_path).save_if_due(5, [np.ones(4)])
+    (saver := Checkpoints(tmp_path)).save_if_due(1, [np.zeros(4)])
+    saver.save_if_due(5, [np.ones(4)])
     assert not caplog.text
-    for state, step in [([np.zeros(4)], 5), ([np.zeros(2), np.zeros(2)], 0)]:
+    for state, step in [([np.zeros(4)], 5), ([np.zeros(2), np.zeros(2)], 0), ([np.ones(4)], 0)]:
         steps = Steps(state.copy, list, None, None)
         assert Checkpoints(tmp_path).restore(steps)[0] == step
 

@@ -6,6 +6,8 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 import tempered_jax as tj
 from tempered_jax.procedures import kernel_regression, knn
+from tempered_jax.profiles import planning
+from tempered_jax.profiles.study import prepare
 
 TASK = tj.tasks.sphere(2, lambda x: x[:, 0], test_size=40)
 CLASSES = tj.tasks.sphere(2, kind="classification", test_size=40)
@@ -60,7 +62,7 @@ def test_metrics_take_scikit_learns_arguments():
     np.testing.assert_allclose(profile["realised_noise"], 0.2)
 
 
-def test_a_learner_that_fails_loses_only_those_cells():
+def test_a_learner_that_fails_loses_only_those_cells(caplog):
     def brittle(key, x, y, x_test):
         if len(x) == 10:
             raise RuntimeError("too few")
@@ -69,7 +71,8 @@ def test_a_learner_that_fails_loses_only_those_cells():
 
     profile = tj.noise_profile(brittle, TASK, [10, 20, 30], [1], seeds=1).squeeze()
     assert profile["status"].values.tolist() == ["failed", "failed", "ok"]
-    assert profile["reason"].sel(n=10) == "RuntimeError: too few"
+    assert profile["reason"].values[0].startswith("RuntimeError from the learner, in test_sweep.py")
+    assert 'in brittle\n    raise RuntimeError("too few")\nRuntimeError: too few' in caplog.text
     assert profile["test_risk"].isnull().values.tolist() == [True, True, False]
     assert profile["train_risk"].sel(n=30) > 0.5
 
@@ -112,3 +115,54 @@ def test_defaults_suit_the_data():
 def test_bad_arguments_are_named(task, arguments, message):
     with pytest.raises(ValueError, match=message):
         tj.noise_profile(kernel_regression(tj.kernels.laplace()), task, **arguments)
+
+
+@pytest.mark.parametrize("jit", [False, True])
+@pytest.mark.parametrize("name", ["n", "noise", "seed", "test_risk", "theory_risk"])
+def test_a_diagnostic_may_have_a_name_that_the_profile_uses(name, jit, tmp_path):
+    def counting(key, x, y, x_test):
+        return 0 * x_test[:, 0], {name: 3 * len(x)}
+
+    learner = tj.procedures.from_function(counting, jit=jit)
+    tj.noise_profile(learner, tj.tasks.sphere(2, 2.0), [5, 7], [0], seeds=1, out=tmp_path)
+    profile = tj.load_profile(tmp_path / "profile.nc").squeeze()
+    assert profile[f"learner_{name}"].values.tolist() == [15, 21]
+    assert profile["test_risk"].to_series().to_dict() == {5: 4, 7: 4}
+
+
+@pytest.mark.parametrize("several", [[0.5, 2.0], np.array([0.5]), np.ones(30)], ids=len)
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda value: kernel_regression(tj.kernels.gaussian(value)),
+        lambda value: kernel_regression(tj.kernels.laplace(lambda n: value)),
+        lambda value: kernel_regression(tj.kernels.laplace(), value),
+        lambda value: kernel_regression(tj.kernels.laplace(), lambda n: value),
+        lambda value: kernel_regression(tj.kernels.spiky_smooth(tj.kernels.laplace(), 0.1, value)),
+        lambda value: kernel_regression(tj.kernels.relu_ntk(weight_std=value)),
+        lambda value: kernel_regression(tj.kernels.laplace(), solver=tj.procedures.eigenpro(value)),
+        lambda value: tj.procedures.random_features(4, bandwidth=value),
+        lambda value: tj.procedures.gradient_flow(tj.kernels.laplace(), value),
+        lambda value: tj.procedures.mlp(4, 1, learning_rate=value),
+        lambda value: tj.procedures.mlp(4, 1, stop=tj.procedures.AtLoss(value)),
+        lambda value: tj.procedures.nadaraya_watson(value),
+        lambda value: knn(lambda n: value),
+    ],
+)
+def test_a_setting_that_is_one_number_takes_no_array(build, several):
+    with pytest.raises(TypeError, match=r"must be (one|a whole) number"):
+        tj.noise_profile(build(several), TASK, [30], [0], seeds=1)
+
+
+def test_many_classes_make_smaller_units_and_the_same_numbers(monkeypatch):
+    learner = kernel_regression(tj.kernels.laplace())
+    study, grid, job = prepare(learner, CLASSES, [64, 512, 4096], [0, 0.2, 0.4], 1, 0, None, None)
+    assert len(planning.plan(study, grid, job)) == 1
+    wide = job._replace(outputs=900, test_size=5000)
+    for unit in planning.plan(study, grid, wide):
+        part = wide._replace(sizes=unit.sizes, levels=len(unit.noise))
+        assert planning.unit_bytes(study, part) < 2**30
+
+    whole = tj.noise_profile(learner, CLASSES, [10, 30], [0, 0.2], 1)
+    monkeypatch.setattr(planning, "_MOST_PREDICTION_BYTES", 1)
+    xr.testing.assert_allclose(tj.noise_profile(learner, CLASSES, [10, 30], [0, 0.2], 1), whole)

@@ -32,7 +32,6 @@ def test_any_class_labels_are_numbered_in_order(classes):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((np.where(X == 7, np.nan, X), X), "x has NaN.*row 7"),
         ((X, np.where(X == 7, np.inf, X)), "y has NaN or infinite"),
         ((X, X[:-1]), "one label for each"),
         ((X, X, X), "both x_test and y_test"),

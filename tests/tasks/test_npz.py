@@ -78,7 +78,7 @@ def test_other_inputs_are_not_scaled(read, x):
         ({"x": X, "y": Y.astype(object)}, "y in .* pickled"),
         ({"x": X, "y": Y[:5]}, r"mine\.npz: y must hold one label for each of the 30 rows"),
         ({"x": X, "y": X}, r"has shape \(30, 4\)"),
-        ({"x": X * np.nan, "y": Y}, "NaN"),
+        ({"x": X, "y": X[:, 0] * np.nan}, "NaN"),
         ({"x": IMAGES, "y": Y, "x_test": IMAGES / 255, "y_test": Y}, "x_test must hold uint8"),
     ],
 )

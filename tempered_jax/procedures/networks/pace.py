@@ -9,13 +9,14 @@ import numpy as np
 
 from ..._cores import runs_at_once
 from .descent import Descent, Lesson, is_threaded, steps_a_call
-from .programs import Program, is_convolutional
+from .programs import Program, footprint, is_convolutional
 from .recipes import Regimen
 from .stopping import AtLoss, CrossValidated
 
 # What interpolation usually takes. It cannot be known beforehand.
 _USUAL_EPOCHS, _USUAL_STEPS = 200, 4000
 _FORWARD_SHARE = 1 / 3  # of a training step
+_TIMED_BYTES = 2**28  # of weights, summed over the steps
 _CPU_IMAGES = 16  # enough to keep a CPU busy
 
 
@@ -50,9 +51,11 @@ def _seconds_an_example(program: Program, batch_size: int, runs: int) -> float:
     descent = Descent(program, batch_size, [pool] * runs, np.zeros((runs, 2), np.uint32))
     descent.steps_a_call = steps  # as at the real batch size
     rows = np.zeros((runs, steps, batch_size), np.int32)
-    lesson = Lesson(rows, None, np.zeros(steps), 0, np.full(runs, steps))
+    # As many as make the cost of the call itself negligible.
+    timed = int(np.clip(_TIMED_BYTES // footprint(program, batch_size).weight_bytes, 1, steps))
+    lesson = Lesson(rows, None, np.zeros(steps), 0, np.ones(runs, int))
     examples = np.zeros((runs, 1), np.int32), np.zeros((runs, 1, program.outputs), np.float32)
     weights, _ = descent.train(descent.init(), *examples, lesson)  # compiles
     began = time.perf_counter()
-    descent.train(weights, *examples, lesson)
-    return (time.perf_counter() - began) / (steps * batch_size)
+    descent.train(weights, *examples, lesson._replace(counts=np.full(runs, timed)))
+    return (time.perf_counter() - began) / (timed * batch_size)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..._checks import check_number
+from ..._checks import check_number, check_numbers
 
 _FIRST_CYCLE = 512  # steps
 _RISING_SHARE = 0.05
@@ -25,7 +25,7 @@ class StepSchedule:
     warm_up: float = 0
 
     def __post_init__(self) -> None:
-        check_number("cuts", self.cuts, above=0)
+        check_numbers("cuts", self.cuts, above=0)
         check_number("factor", self.factor, above=0)
         check_number("warm_up", self.warm_up, at_least=0)
         object.__setattr__(self, "cuts", tuple(np.ravel(self.cuts).tolist()))

@@ -16,7 +16,6 @@ import jax
 
 from ...kernels import neural_tangents
 from ..machines import Machine, this_machine
-from ..recognition.libraries import public_name
 from ..results import Piece
 from ..study import Grid, Study
 
@@ -31,11 +30,13 @@ _one_at_a_time = threading.Lock()
 
 
 class _Pickler(cloudpickle.Pickler):
-    """Sends a library's jitted functions by name. A copy would lose the worker's compilations."""
+    """Sends our and JAX's jitted functions by name. A copy would lose the worker's compilations."""
 
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, _JITTED) and public_name(value):
-            return value.__qualname__
+        if isinstance(value, _JITTED) and value.__module__.startswith(("tempered_jax.", "jax.")):
+            name = getattr(value, "__qualname__", "")
+            if getattr(sys.modules[value.__module__], name, None) is value:
+                return name
         return super().reducer_override(value)
 
 

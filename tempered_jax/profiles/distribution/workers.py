@@ -1,9 +1,11 @@
 """Who runs a sweep's units: this process, unless there is a Dask client."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from .. import replay
 from ..machines import Machine, this_machine
 from ..results import Piece
 from ..storage.folder import Folder
@@ -57,6 +59,13 @@ def open_workers(
     name = f"{folder.fingerprint[:16]}-{folder.path}" if folder else None
     with connected(client, ThisProcess(study, folder), name) as cluster:
         yield cluster
+
+
+def check_saved(study: Study, folder: Folder, saved: list[Piece], workers: Any) -> None:
+    """Refuse the folder unless its cells come out again."""
+    cells = replay.witnesses(saved, shares_work=study.procedure.fit_many is not None)
+    if cells and (difference := workers.call(functools.partial(replay.mismatch, saved=cells))):
+        raise folder.refusal(difference)
 
 
 def smallest(machines: list[Machine]) -> Machine:

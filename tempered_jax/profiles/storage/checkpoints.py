@@ -31,6 +31,7 @@ class Checkpoints:
         self.started = time.monotonic()
         self._folder = folder and folder.absolute()
         self._due = self.started + INTERVAL_SECONDS
+        self._first_step = np.zeros(1)
 
     def restore(self, steps: Steps) -> tuple[int, PyTree]:
         """The number of steps taken and the state after them: as saved, or else the first."""
@@ -44,6 +45,10 @@ class Checkpoints:
             if not np.array_equal(saved["layout"], _layout(running)):
                 _log.warning("%s was laid out for other devices, so its training is redone.", path)
                 continue
+            self._first_step = _magnitudes(running)
+            if not np.allclose(saved["first_step"], self._first_step, _tolerance(), 0, True):
+                _log.warning("%s is of a learner that began otherwise. Training is redone.", path)
+                continue
             like, structure = jax.tree.flatten(running)
             leaves = [_revive(saved.get(str(i)), leaf) for i, leaf in enumerate(like)]
             self.started -= float(saved["seconds"])
@@ -51,12 +56,15 @@ class Checkpoints:
         return 0, steps.init()
 
     def save_if_due(self, step: int, state: PyTree) -> None:
+        if self._folder and step == 1:
+            self._first_step = _magnitudes(state)
         if self._folder is None or time.monotonic() < self._due:
             return
         leaves = enumerate(map(_to_numpy, jax.tree.leaves(state)))
         arrays = {str(i): leaf for i, leaf in leaves if leaf.size}  # Orbax refuses empty arrays
         checkpointer, began = _checkpointer(), time.monotonic()
         arrays |= {"seconds": np.array(began - self.started), "layout": _layout(state)}
+        arrays["first_step"] = self._first_step
         path = self._folder / str(step)
         try:
             checkpointer.save(path, {**arrays, "sha256": _checksum(arrays)}, force=True)
@@ -113,6 +121,15 @@ def _layout(state: PyTree) -> np.ndarray:
     leaves = jax.tree.leaves_with_path(state)
     text = "\n".join(f"{jax.tree_util.keystr(path)} {np.shape(leaf)}" for path, leaf in leaves)
     return np.frombuffer(text.encode(), np.uint8)
+
+
+def _magnitudes(state: PyTree) -> np.ndarray:
+    return np.array([np.abs(_to_numpy(leaf)).sum(dtype=float) for leaf in jax.tree.leaves(state)])
+
+
+def _tolerance() -> float:
+    """An accelerator's sums may come in another order each time."""
+    return 1e-6 if jax.default_backend() == "cpu" else 1e-2
 
 
 def _is_key(leaf: Any) -> bool:

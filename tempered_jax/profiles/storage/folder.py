@@ -13,8 +13,8 @@ import filelock
 import xarray as xr
 
 from ..._files import remove_partial_files
-from ..recognition import Outline, differences, digest
 from ..results import Piece, Results
+from ..settings import Settings, differences, digest
 from ..study import Grid
 from . import records
 from .checkpoints import saved_steps
@@ -32,7 +32,7 @@ _DIFFERENCES_SHOWN = 6
 class Folder:
     """The folder `path`, as seen by a sweep with these settings."""
 
-    def __init__(self, path: str | os.PathLike[str], settings: Outline) -> None:
+    def __init__(self, path: str | os.PathLike[str], settings: Settings) -> None:
         self.path = Path(path).expanduser().absolute()
         self.settings = settings
         self.fingerprint = digest(settings)
@@ -45,21 +45,36 @@ class Folder:
         """Raise `ValueError` if the folder holds another sweep's work. It changes nothing."""
         if self.path.exists() and not self.path.is_dir():
             raise ValueError(f"out must be a folder, but {self.path} is a file.")
-        saved = self._saved_settings()
-        if saved not in (None, self.settings) and Folder(self.path, saved)._holds_work():
+        manifest = records.read_record(self._work / _MANIFEST)
+        saved = manifest["settings"] if manifest else self.settings
+        if manifest and saved != self.settings and Folder(self.path, saved)._holds_work():
+            if manifest["format"] < records.FORMAT:
+                raise ValueError(
+                    f"{self.path} holds a sweep in format {manifest['format']}, which load_profile "
+                    "opens but this release cannot extend. Use another folder."
+                )
             found = list(differences(saved, self.settings))
             more = "; and more" if len(found) > _DIFFERENCES_SHOWN else ""
-            raise ValueError(
-                f"{self.path} holds a sweep with other settings: "
-                f"{'; '.join(found[:_DIFFERENCES_SHOWN])}{more}. "
-                "Use another folder, or the same settings as before."
-            )
+            raise self.refusal(f"{'; '.join(found[:_DIFFERENCES_SHOWN])}{more}.")
         self._check_profile()
+
+    def refusal(self, difference: str) -> ValueError:
+        return ValueError(
+            f"{self.path} holds a sweep with other settings: {difference} "
+            "Use another folder, or the same settings as before."
+        )
+
+    @property
+    def is_read_only(self) -> bool:
+        return self._work.is_dir() and not os.access(self._work, os.W_OK)
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """Check the folder, and keep other processes out. The lock dies with its process."""
         self.check()
+        if self.is_read_only:
+            yield
+            return
         self._units.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(self._work / "lock", timeout=0)
         try:
@@ -117,6 +132,9 @@ class Folder:
 
     def finish(self, results: Results, profile: xr.Dataset) -> xr.Dataset:
         """Write profile.nc, and drop checkpoints whose cells were finished in other batches."""
+        profile = self.stamped(profile, results)
+        if self.is_read_only:
+            return profile
         for folder in self._checkpoints.glob("*"):
             record = records.read_record(folder / "unit.json")
             if record is None or results.covers(records.decode_grid(record)):
@@ -125,7 +143,6 @@ class Folder:
         if self._check_profile():
             aside = path.rename(path.with_name(f"{_PROFILE}.unreadable-{uuid.uuid4().hex[:8]}"))
             _log.warning("%s could not be read, and is kept as %s.", path, aside.name)
-        profile = self.stamped(profile, results)
         write_profile(profile, path)
         return profile
 
@@ -149,7 +166,7 @@ class Folder:
             )
         return False
 
-    def _saved_settings(self) -> Outline | None:
+    def _saved_settings(self) -> Settings | None:
         manifest = records.read_record(self._work / _MANIFEST)
         return manifest and manifest["settings"]
 
@@ -175,9 +192,12 @@ def load_profile(path: str | os.PathLike[str]) -> xr.Dataset:
     if manifest := records.read_record(path / WORK / _MANIFEST):
         folder = Folder(path, manifest["settings"])
         results = Results(records.decode_grid(manifest), folder.pieces())
-        return folder.stamped(results.profile(records.decode_frame(manifest)), results)
+        profile = folder.stamped(results.profile(records.decode_frame(manifest)), results)
+        return profile.assign_attrs(format=manifest["format"])
     if (path / _PROFILE).is_file():
         return read_profile(path / _PROFILE)
     if (path / WORK / _MANIFEST).exists():
-        raise ValueError(f"{path / WORK / _MANIFEST} is damaged. Run the sweep again to mend it.")
+        raise ValueError(
+            f"{path / WORK / _MANIFEST} is damaged. Run the sweep again to restore it."
+        )
     raise FileNotFoundError(f"There is no sweep at {path}. Give the folder that was its `out`.")

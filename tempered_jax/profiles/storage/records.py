@@ -10,12 +10,12 @@ import xarray as xr
 
 from ..._files import atomic_file
 from ..dataset import DIMS
-from ..recognition import digest
 from ..results import Piece
 from ..scoring import TEXT_VARIABLES, Cells
+from ..settings import digest
 from ..study import Grid
 
-FORMAT = 1
+FORMAT = 2
 
 
 def write_record(path: Path, content: dict[str, Any]) -> None:

@@ -55,7 +55,10 @@ def read_archive(path: Path) -> Examples:
         for member in archive:
             if member.isfile() and (file := archive.extractfile(member)):
                 files[PurePath(member.name)] = file.read()
-    return _examples(files, size=None, skip_unreadable=False)
+    x, y, x_test, y_test = _examples(files, size=None, skip_unreadable=False)
+    names = np.unique(y if y_test is None else [*y, *y_test])
+    numbers = None if y_test is None else names.searchsorted(y_test)
+    return Examples(x, names.searchsorted(y), x_test, numbers)
 
 
 def _checked_size(size: int | tuple[int, int]) -> Size:
@@ -90,9 +93,9 @@ def _examples(
         shown = "".join(f"\n  {paths[i]}: {faults[i]}" for i in sorted(faults)[:_FAULTS_SHOWN])
         raise ValueError(
             f"{len(faults):,} of the {len(paths):,} images cannot be read. "
-            f"Mend or remove them{skip}.{shown}"
+            f"Repair or remove them{skip}.{shown}"
         )
-    _, y = np.unique(list(labelled.values()), return_inverse=True)
+    y = np.array(list(labelled.values()))
     if faults:
         x, y = np.delete(x, list(faults), axis=0), np.delete(y, list(faults))
     return Examples.split(x, y, n_train)

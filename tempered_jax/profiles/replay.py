@@ -1,0 +1,114 @@
+"""Whether saved cells came from this very study: compute some of them again, and compare."""
+
+import collections
+import dataclasses
+import itertools
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..procedures.status import in_full
+from ..tasks import Draw, Task
+from .results import Piece
+from .scoring import Cells
+from .study import Grid, Study
+from .units import run_piece
+
+_log = logging.getLogger("tempered_jax")
+
+_TOLERANCE = 1e-6
+_NEGLIGIBLE_SHARE = 0.01  # of the labels' variance. Smaller risks compare by their difference.
+_SECONDS, _SHARE_OF_SAVED = 3.0, 0.05  # the replay may take the longer of these
+_REPLAYS = 5
+_SPREADS, _SPREADS_OF_TWO = 3, 1000
+_NUDGE = 2 * np.finfo(np.float32).eps
+_MEASURED = ("test_", "train_", "constant_", "score_", "realised_noise")
+
+
+def witnesses(pieces: Sequence[Piece], shares_work: bool) -> list[Piece]:
+    """For each size that time allows, one finished cell with as much noise as there is."""
+    finished = sorted(
+        (piece.unit.noise[level], -piece.unit.seeds[seed], place, level, seed, size)
+        for place, piece in enumerate(pieces)
+        for level, size, seed in np.argwhere(piece.finished).tolist()
+    )
+    by_size = {pieces[cell[2]].unit.sizes[cell[5]]: cell[2:] for cell in finished}
+    sizes, runs = sorted(by_size), collections.defaultdict(set)
+    for n in sizes[:1] + sizes[::-1]:  # sizes that shared a unit are replayed together
+        runs[by_size[n][:3]].add(by_size[n][3])
+
+    found: list[Piece] = []
+    budget = max(_SECONDS, _SHARE_OF_SAVED * sum(piece.seconds for piece in pieces))
+    for (place, level, seed), own in runs.items():
+        piece = pieces[place]
+        cost = piece.seconds / len(piece.unit.seeds) / (1 if shares_work else len(piece.unit.noise))
+        if cost <= budget or not found:
+            chosen = [level], sorted(own) if cost <= budget else [min(own)], [seed]
+            axes = zip(piece.unit.coords.values(), chosen, strict=True)
+            unit = Grid(*(tuple(axis[i] for i in indices) for axis, indices in axes))
+            cells = {name: values[np.ix_(*chosen)] for name, values in piece.cells.items()}
+            found.append(piece._replace(unit=unit, cells=cells, history=None))
+            budget -= cost
+    return found
+
+
+def mismatch(study: Study, saved: Iterable[Piece]) -> str | None:
+    """What the study no longer gives of these cells, if anything.
+
+    A learner that does not repeat, or that magnifies round-off, shows its own scatter in further
+    replays. A saved cell must then lie within three times their spread of the nearest.
+    """
+    for piece in saved:
+        replays: list[Cells] = []
+        for replay in _replays(study, piece.unit):
+            replays.append(replay)
+            gap = min(_gap(piece.cells, each) for each in replays)
+            pairs = itertools.combinations(replays, 2)
+            spread = max((_gap(*pair) for pair in pairs), default=1)
+            if gap <= _TOLERANCE or gap > _SPREADS_OF_TWO * spread:
+                break
+        if gap > _TOLERANCE and gap > _SPREADS * spread:
+            was, now = (cells["test_risk"][0, -1, 0] for cells in (piece.cells, replays[0]))
+            reason = in_full(replays[0]["reason"][0, -1, 0])
+            return (
+                f"the learner, the noise model or a metric has changed. At {piece.unit.label}, the "
+                f"test risk was {was:.6g} and is now {now:.6g}. {reason}".strip()
+            )
+        if gap > _TOLERANCE:
+            _log.info("The learner does not repeat exactly. The saved cells fit its scatter.")
+            break
+    return None
+
+
+def _replays(study: Study, unit: Grid) -> Iterator[Cells]:
+    for count in range(_REPLAYS):
+        # Batching and the device change the round-off of all but a plain fit.
+        is_nudged = count and not study.procedure.runs_on_host
+        task = _nudged(study.task, count) if is_nudged else study.task
+        yield run_piece(dataclasses.replace(study, task=task), unit, None, lambda step: None).cells
+
+
+def _nudged(task: Task, phase: int) -> Task:
+    """The task with its training inputs moved by float32's round-off. Equal values stay equal."""
+
+    def draw(key: Any, n: int) -> Draw:
+        drawn = task.draw(key, n)
+        if not (isinstance(drawn.x, np.ndarray) and drawn.x.dtype.kind == "f"):
+            return drawn
+        return drawn._replace(x=drawn.x * (1 + _NUDGE * np.sin(1000 * drawn.x + phase)))
+
+    return dataclasses.replace(task, draw=draw)
+
+
+def _gap(first: Cells, second: Cells) -> float:
+    """The largest relative difference between two runs' measurements, from 0 to 1."""
+    names = [name for name in first if name.startswith(_MEASURED)]
+    if not set(names) <= set(second):
+        return 1.0
+    a, b = (np.array([cells[name] for name in names]) for cells in (first, second))
+    floor = _NEGLIGIBLE_SHARE * (first["constant_risk"] + first["realised_noise"])
+    with np.errstate(all="ignore"):
+        gaps = np.nan_to_num(np.abs(a - b) / (np.abs(a) + np.abs(b) + floor), nan=1)
+    return float(np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0, gaps).max())
