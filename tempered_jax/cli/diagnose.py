@@ -17,7 +17,7 @@ def add_command(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     parser = add_parser(
         "diagnose",
         help="measure what wrong labels cost a model on your data",
-        description="Train a model on labels that are spoilt on purpose, and report what that "
+        description="Train a model on labels with noise added on purpose, and report what that "
         "costs, whether more data fixes it, and what to do. Example: tempered-jax diagnose "
         "houses.csv --target price --model laplace --out runs/houses",
     )

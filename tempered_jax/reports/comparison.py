@@ -1,12 +1,13 @@
 """Several models side by side, at the largest size that they share."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .duels import duel
+import xarray as xr
+
+from .changes import Reading, risk_change
 from .findings import Finding
-from .readings import by_seed, measured_sizes, show_noise, show_risk, typical, usual_noise
+from .readings import measured_sizes, show_labels, show_noise, show_risk, usual_noise
 
 
 class Comparison(NamedTuple):
@@ -21,23 +22,34 @@ def compare(findings: Sequence[Finding]) -> Comparison | None:
     if len(findings) < 2 or not shared:
         return None
     first, n = findings[0].profile, max(shared)
-    level = usual_noise(first)
-    levels = [x for x in sorted({0, level}) if x in first["noise"]]
-
-    def risk(finding: Finding, noise: float) -> float:
-        value = float(typical(finding.profile).sel(noise=noise, n=n))
-        return math.inf if math.isnan(value) else value
-
-    ranked = sorted(findings, key=lambda each: risk(each, level))
-    best, second = ranked[:2]
-    record = duel(by_seed(best.profile, level, n), by_seed(second.profile, level, n))
-    lead = "beats" if record.is_clear else "does not clearly beat"
-    conclusion = (
-        f"With {n:,} examples at noise {show_noise(level, first)}, {best.name} has the lowest "
-        f"error. It {lead} {second.name}: on the same draws it is {record}."
+    levels = [x for x in sorted({0, usual_noise(first)}) if x in first["noise"]]
+    # Each level has its own ranking, since the added noise may change the order.
+    rankings = {x: _ranking(findings, x, n) for x in levels}
+    conclusion = " ".join(
+        f"With {show_labels(x, first)}, at {n:,} examples, {_leaders(ranked, first)}."
+        for x, ranked in rankings.items()
     )
     rows = [["Model", *(f"Noise {show_noise(x, first)}" for x in levels), "Verdict"]]
-    for each in ranked:
-        risks = (show_risk(risk(each, x), first) for x in levels)
-        rows.append([each.name, *risks, each.verdict.regime])
+    regimes = {each.name: each.verdict.regime for each in findings}
+    for name in rankings[levels[0]]:
+        risks = (show_risk(rankings[x][name].centre, first) for x in levels)
+        rows.append([name, *risks, regimes[name]])
     return Comparison(conclusion, n, rows)
+
+
+def _ranking(findings: Sequence[Finding], noise: float, n: int) -> dict[str, Reading]:
+    readings = ((each.name, Reading.of(each.profile, noise, n)) for each in findings)
+    return dict(sorted(readings, key=lambda pair: pair[1].centre))
+
+
+def _leaders(ranked: dict[str, Reading], profile: xr.Dataset) -> str:
+    best, second, *_ = ranked
+    leads = {name: risk_change(each, ranked[best], profile) for name, each in ranked.items()}
+    tied, lead = [name for name in ranked if not leads[name].direction], leads[second]
+    if len(tied) > 1:
+        return f"{' and '.join(tied)} tie at an error of {lead.after}"
+    doubt = "" if lead.firm else ", which could be chance"
+    return (
+        f"{best} has the lowest error: {lead.after}, against {lead.before} for {second} "
+        f"({lead.tally}){doubt}"
+    )

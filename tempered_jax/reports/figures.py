@@ -59,7 +59,7 @@ def _for_a_column(ax: Axes) -> Figure:
     beside.remove()
     columns = _LEGEND_CHARACTERS // (max(map(len, labels)) + 5)
     legend = figure.legend(
-        filter(None, beside.legend_handles),
+        [handle for handle in beside.legend_handles if handle],
         labels,
         loc="outside lower center",
         ncols=max(1, min(columns, 4)),

@@ -1,6 +1,7 @@
 """All that is known of one model."""
 
 import dataclasses
+import logging
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,8 @@ from ..verdicts import Verdict, diagnose
 from .readings import measured_sizes
 from .remedies import Trial
 
+_log = logging.getLogger("tempered_jax")
+
 _FORECAST_FACTORS = (2, 4, 8)
 
 
@@ -18,7 +21,7 @@ _FORECAST_FACTORS = (2, 4, 8)
 class Finding:
     """A model's profile with its verdict, its forecast and the trial of a remedy.
 
-    `remarks` say why a part is missing.
+    `remarks` say which parts are missing. They quote no exception, since that may quote the data.
     """
 
     name: str
@@ -39,7 +42,8 @@ class Finding:
             try:
                 ahead = forecast(profile, [factor * largest for factor in _FORECAST_FACTORS])
             except ValueError as error:
-                remarks += (f"There is no forecast: the {error}",)
+                _log.info("No forecast for %s: the %s", name, error)
+                remarks += ("There is no forecast, which needs results over more sizes.",)
         return cls(name, profile, verdict, ahead, trial, remarks)
 
     def to_dict(self) -> dict[str, Any]:
@@ -56,7 +60,7 @@ class Finding:
                 "noise": trial.noise,
                 "test_risk_without": before,
                 "test_risk_with": after,
-                "helps": trial.record.is_clear,
+                "helps": trial.change(trial.noise).clear < 0,
             }
         return facts
 

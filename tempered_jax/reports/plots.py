@@ -70,8 +70,8 @@ def plot_comparison(
     for profile, (colour, marker) in zip(profiles.values(), styles, strict=False):
         lines.append(_line(ax, profile.sel(noise=[level]), "risk", "n", colour, marker=marker))
         if level and 0 in profile["noise"]:
-            clean = typical(profile).sel(noise=0)
-            ax.plot(clean["n"], clean, "--", color=colour, linewidth=1)
+            given = typical(profile).sel(noise=0)
+            ax.plot(given["n"], given, "--", color=colour, linewidth=1)
         if theory and "theory_risk" in profile:
             ax.plot(profile["n"], profile["theory_risk"].sel(noise=level), ":", color=colour)
     keys = {_noise_label(first, level): ax.plot([], [], color=_KEY)[0]}

@@ -5,6 +5,8 @@ import math
 import numpy as np
 import xarray as xr
 
+from ..verdicts.wording import NO_RESULT
+
 _USUAL_NOISE = {"classification": 0.2, "regression": 0.5}
 
 
@@ -18,10 +20,6 @@ def typical(profile: xr.Dataset, metric: str = "risk") -> xr.DataArray:
     # pandas, unlike NumPy, averages an all-NaN group without a warning.
     cells = profile[f"test_{metric}"].to_series().groupby(["noise", "n"])
     return xr.DataArray.from_series(cells.agg(centre_name(profile, metric)))
-
-
-def by_seed(profile: xr.Dataset, noise: float, n: int) -> np.ndarray:
-    return profile["test_risk"].sel(noise=noise, n=n).values
 
 
 def usual_noise(profile: xr.Dataset) -> float:
@@ -39,9 +37,8 @@ def measured_sizes(profile: xr.Dataset) -> list[int]:
 
 
 def show_risk(value: float, profile: xr.Dataset) -> str:
-    if math.isnan(value):
-        return "–"
-    return f"{value:.1%}" if "n_classes" in profile.attrs else show_number(value)
+    is_rate = "n_classes" in profile.attrs and math.isfinite(value)
+    return f"{value:z.1%}" if is_rate else show_number(value)
 
 
 def show_noise(level: float, profile: xr.Dataset) -> str:
@@ -49,7 +46,14 @@ def show_noise(level: float, profile: xr.Dataset) -> str:
     return f"{100 * level:g}%" if is_share else f"{level:g}"
 
 
+def show_labels(level: float, profile: xr.Dataset) -> str:
+    """What a model was trained on, to follow "with"."""
+    return f"added noise of {show_noise(level, profile)}" if level else "the labels as given"
+
+
 def show_number(value: float) -> str:
     """Three significant digits, without an exponent where the size is an everyday one."""
+    if not math.isfinite(value):
+        return NO_RESULT if math.isnan(value) else str(value).replace("inf", "infinity")
     rounded = float(f"{value:.3g}")
-    return f"{rounded:,.0f}" if 100 <= abs(rounded) < 1e9 else f"{value:#.3g}"
+    return f"{rounded:,.0f}" if 100 <= abs(rounded) < 1e9 else f"{value:z#.3g}"

@@ -1,4 +1,4 @@
-"""The usual cure for each kind of learner, and what it gains on the same draws."""
+"""The usual cure for each kind of learner, and what it changes on the same draws."""
 
 import math
 from typing import Any, NamedTuple
@@ -7,8 +7,8 @@ import xarray as xr
 
 from .. import procedures
 from ..procedures import Procedure
-from .duels import Record, duel
-from .readings import by_seed, measured_sizes, typical, usual_noise
+from .changes import Change, Reading, risk_change
+from .readings import measured_sizes, usual_noise
 
 # Tuning a ridge costs about ten times a plain fit, so it is tried at one size.
 _MODERATE_SIZE = 1024
@@ -38,12 +38,14 @@ class Trial(NamedTuple):
 
     def risks(self, noise: float) -> tuple[float, float]:
         """Without the remedy, and with it."""
-        cell = {"noise": noise, "n": self.size}
-        return float(typical(self.before).sel(cell)), float(typical(self.after).sel(cell))
+        before, after = self._readings(noise)
+        return before.centre, after.centre
 
-    @property
-    def record(self) -> Record:
-        return duel(*(by_seed(each, self.noise, self.size) for each in (self.after, self.before)))
+    def change(self, noise: float) -> Change:
+        return risk_change(*self._readings(noise), self.before)
+
+    def _readings(self, noise: float) -> tuple[Reading, Reading]:
+        return Reading.of(self.before, noise, self.size), Reading.of(self.after, noise, self.size)
 
 
 def trial_size(profile: xr.Dataset) -> int | None:

@@ -11,5 +11,5 @@ def risk_table(profile: xr.Dataset) -> str:
     table.columns = [f"noise {level:g}" for level in table.columns]
     body = table.reset_index().to_string(index=False, float_format="{:#.3g}".format, na_rep="-")
     loss, seeds = profile.attrs["loss"], profile.sizes["seed"]
-    title = f"{loss.capitalize()} on unspoilt test labels, by training noise"
+    title = f"{loss.capitalize()} on the test labels as given, by added noise"
     return f"{title} ({centre_name(profile)} of {seeds} seeds)\n{body}"

@@ -73,7 +73,7 @@ def extract(profile: xr.Dataset, metric: str, greater_is_better: bool) -> Curves
     usable &= noise.sel(noise=levels).sum("noise") > 0
     sizes = usable["n"].values[_enough(usable).values]
     if not len(sizes):
-        raise NothingToJudge("No size has enough sound cells.", "Mend what the notes name.")
+        raise NothingToJudge("No size has enough sound cells.", "Fix what the notes name.")
     usable = usable.sel(n=sizes)
 
     def curve(values: xr.DataArray) -> np.ndarray:
@@ -140,7 +140,7 @@ def _informative_levels(
     if not informative.any():
         limit = "" if chance is None else f" and well below {chance:.2g}, where labels are random"
         raise NothingToJudge(
-            "No noise level both spoils the labels and leaves them some signal.",
+            "No noise level both changes the labels and leaves them some signal.",
             f"Add a noise level above 0{limit}.",
         )
     sound_sizes = _enough(usable).sum("n")
@@ -149,7 +149,7 @@ def _informative_levels(
     clean_sizes = int(sound_sizes.where(usable["noise"] == 0, -1).max())
     if clean_sizes < 0 and not knows_bayes:
         raise NothingToJudge(
-            "The Bayes risk is unknown, and there is no clean run to price the noise against.",
+            "The Bayes risk is unknown, and there is no run without added noise to compare with.",
             "Add the noise level 0.",
         )
     return levels, clean_sizes >= most or not knows_bayes

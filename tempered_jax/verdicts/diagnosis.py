@@ -47,7 +47,7 @@ def diagnose(
         # A bounded metric also stays level once it has sunk to the value of guessing.
         at_chance = "n_classes" in profile.attrs and verdict.regime == "tempered"
         if at_chance and _measured(profile, "risk", False).regime == "catastrophic":
-            reason = "The metric is level, but the classification error is heading for chance."
+            reason = "The metric is level, but by classification error the learner is catastrophic."
             return dataclasses.replace(
                 verdict, regime="inconclusive", measured_regime="inconclusive", evidence=reason
             )
@@ -65,7 +65,7 @@ def _measured(profile: xr.Dataset, metric: str, greater_is_better: bool) -> Verd
         loss=profile.attrs.get("loss", "the profile's risk") if metric == "risk" else metric,
         judged="the excess over the Bayes risk"
         if knows_bayes
-        else "what the added noise costs over the clean run, paired by seed",
+        else "what the added noise costs over the labels as given, paired by seed",
         notes=_cell_notes(profile),
     )
     try:

@@ -3,6 +3,8 @@
 from html import escape
 from typing import TYPE_CHECKING
 
+from .shapes import FAST_FALL
+
 if TYPE_CHECKING:
     from .verdict import Verdict
 
@@ -20,9 +22,31 @@ _REGIMES = {
 }
 
 
+# For a regime that rests on theory, or on something other than what the added noise costs.
+_IN_THE_LIMIT = {
+    "benign": "Given enough data, wrong labels should do this model little harm.",
+    "tempered": "More data is not expected to bring this model to the best possible error.",
+    "catastrophic": "More data is not expected to make this model usable on noisy labels.",
+}
+
+
+def headline(verdict: "Verdict") -> str:
+    """What the regime means. It claims a harm or a fall only if the verdict's figures show one."""
+    level, trend = verdict.level, verdict.trend
+    shown = {
+        "benign": trend.value < 0,
+        "tempered": level.low > 0 and trend.value > FAST_FALL,
+        "catastrophic": level.low > 0 or level.value > 1,
+    }
+    if shown.get(verdict.regime, True):
+        return _REGIMES[verdict.regime][1]
+    blameless = verdict.measured_regime in ("tempered", "catastrophic") and level.low <= 0
+    return _IN_THE_LIMIT[verdict.regime] + " The added noise may not be the cause." * blameless
+
+
 def summary_html(verdict: "Verdict") -> str:
     """A fragment that needs no style sheet, and takes its text colour from the page around it."""
-    colour, meaning = _REGIMES[verdict.regime]
+    colour, meaning = _REGIMES[verdict.regime][0], headline(verdict)
     facts = [("Basis", verdict.basis), *verdict.facts().items()]
     rows = "".join(
         f'<dt style="float:none;width:auto;font-weight:600">{escape(heading)}</dt>'

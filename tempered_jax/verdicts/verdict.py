@@ -17,7 +17,7 @@ class Verdict:
         regime: "benign", "tempered", "catastrophic" or "inconclusive".
         basis: "measurement", "theory" or "measurement and theory".
         evidence: Why, in a sentence or two.
-        judged: The excess risk, or the cost of noise over the clean run.
+        judged: The excess risk, or the cost of noise over the labels as given.
         advice: For an inconclusive measurement, the run that would help.
         sizes: The sizes that the measured regime rests on. `noise` gives the levels.
         trend: The exponent b in cost ∝ n^b. An error rate is first turned into odds against chance.
@@ -64,13 +64,13 @@ class Verdict:
             )
         if self.clean_risk.known:
             remarks = [
-                f"mean {self.clean_risk}",
+                f"mean {self.clean_risk} without added noise",
                 "stalled" if self.clean_stalled else "not seen to stall",
             ]
             if self.beats_constant is not None:
                 lead = "beats" if self.beats_constant else "does not clearly beat"
                 remarks.append(f"{lead} a constant predictor")
-            facts["Clean risk"] = "; ".join(remarks)
+            facts["Baseline"] = "; ".join(remarks)
         if self.theory_regime is not None:
             limit = f", tending to {self.theory_level:.3g} per unit of noise"
             facts["Theory"] = self.theory_regime + limit * math.isfinite(self.theory_level)
