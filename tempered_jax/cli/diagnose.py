@@ -3,10 +3,13 @@
 import argparse
 import functools
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
+import tempered_jax as tj
+
 from ..reports.catalogue import MODELS
+from ..reports.privacy import public_path, public_text
 from . import data, running
 
 if TYPE_CHECKING:
@@ -53,6 +56,7 @@ def add_command(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from ..reports.assessment import data_notes, investigate
+    from ..reports.folders import arrange
     from ..reports.report import Report, bullet
     from ..reports.sweeps import plan_sweeps
     from .models import is_imported, load_model
@@ -64,7 +68,7 @@ def run(options: argparse.Namespace) -> None:
     task = data.load_task(options)
     models = {spec: load_model(spec, task) for spec in specs}
     grid = (options.sizes, options.noise, options.seeds, options.seed)
-    sweeps = plan_sweeps(models, task, *grid, raw, options.out)
+    sweeps = arrange(plan_sweeps(models, task, *grid, raw, options.out), options.dry_run)
     classes = f", {task.n_classes} classes" if task.n_classes else ""
     notes = data_notes(sweeps)
     print(f"Data: {task.name} ({task.kind}{classes})", *map(bullet, notes), sep="\n")
@@ -86,7 +90,7 @@ def run(options: argparse.Namespace) -> None:
 
 def _command(options: argparse.Namespace, profile: "xr.Dataset") -> str:
     """The command as it was typed, with the grid spelt out in case the defaults change."""
-    words = ["python", "-m", "tempered_jax", *options.arguments]
+    words = ["python", "-m", "tempered_jax", *_public_arguments(options)]
     grid = {
         "sizes": profile["n"].values.tolist(),
         "noise": profile["noise"].values.tolist(),
@@ -96,3 +100,21 @@ def _command(options: argparse.Namespace, profile: "xr.Dataset") -> str:
         if getattr(options, name) is None:
             words += [f"--{name}", *(str(value).removesuffix(".0") for value in values)]
     return shlex.join(words)
+
+
+def _public_arguments(options: argparse.Namespace) -> Iterator[str]:
+    """The arguments without the user's folders, or the scheduler, which changes no result."""
+    texts = [value for name, value in data.table_options(options).items() if name != "test"]
+    texts += [item for value in texts if isinstance(value, list) for item in value]
+    words = iter(options.arguments)
+    for word in words:
+        flag, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
+        if flag.startswith("--sc"):  # argparse takes any unambiguous start of a flag
+            if not equals:
+                next(words, None)
+        elif value in (options.model or ()):
+            yield flag + equals + public_text(value)
+        elif value in texts or value == (public := public_path(value)):
+            yield word
+        else:  # a bare name could be taken for a data set's
+            yield flag + equals + "./" * (public in tj.tasks.DATA_SETS) + public

@@ -4,6 +4,7 @@ import difflib
 import functools
 import importlib
 import inspect
+import logging
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -13,6 +14,8 @@ from ..procedures import Procedure
 from ..reports.catalogue import MODELS, built_in
 from ..tasks import Task
 from .specs import parse_spec
+
+_log = logging.getLogger("tempered_jax")
 
 _LEARNER_ARGUMENTS = ("key", "x", "y", "x_test")
 
@@ -55,12 +58,15 @@ def _import_module(where: str) -> ModuleType:
     folder = str(file.parent if file else Path.cwd())
     if folder not in sys.path:
         sys.path.append(folder)
+    name = file.stem if file else where
     try:
-        module = importlib.import_module(file.stem if file else where)
+        module = importlib.import_module(name)
     except Exception as error:  # anyone's code may run here
+        if not (isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}.")):
+            _log.exception("While importing %s:", where)
         raise ImportError(
             f"--model: importing {where} failed with {type(error).__name__}: {error}"
-        ) from error
+        ) from None
     if file and Path(getattr(module, "__file__", None) or "").resolve() != file:
         raise ValueError(f"--model: another module is called {file.stem} too. Rename {where}.")
     return module
@@ -78,11 +84,21 @@ def _with_settings(found: Any, settings: dict[str, Any]) -> Any:
     if not callable(found):
         raise TypeError(f"a model must be an estimator or a function, not {type(found).__name__}.")
     if isinstance(found, type) or not _is_learner(found):
-        return found(**settings)  # a class, or a function that makes the model
+        return _make(found, settings)
     inspect.signature(found).bind(*_LEARNER_ARGUMENTS, **settings)
     return (
         functools.update_wrapper(functools.partial(found, **settings), found) if settings else found
     )
+
+
+def _make(factory: Any, settings: dict[str, Any]) -> Any:
+    """Call a class, or a function that makes the model."""
+    try:
+        return factory(**settings)
+    except Exception as error:  # anyone's code may run here
+        if error.__traceback__ and error.__traceback__.tb_next:  # and not just a wrong setting
+            _log.exception("While making the model:")
+        raise ValueError(f"{type(error).__name__}: {error}") from None
 
 
 def _is_learner(function: Any) -> bool:

@@ -9,7 +9,15 @@ from ..tasks import PreparedTask, Task
 from ..verdicts.wording import NO_RESULT, direction
 from .changes import Change, Reading, risk_change
 from .findings import Finding
-from .readings import measured_sizes, show_labels, show_noise, show_number, show_risk, usual_noise
+from .readings import (
+    centre_name,
+    measured_sizes,
+    show_labels,
+    show_noise,
+    show_number,
+    show_risk,
+    usual_noise,
+)
 from .remedies import Trial
 
 # What each regime says of more data: if the printed extra error bears it out, and if it does not.
@@ -63,7 +71,8 @@ class Answers:
             return
         given = self._at(0, n)
         change = risk_change(given, noisy, self._profile)
-        yield f"{opening} {change.after}, against {change.before} with the labels as given."
+        over = f" ({centre_name(self._profile)}s of {change.seeds} repeats)" * (change.seeds > 1)
+        yield f"{opening} {change.after}, against {change.before} with the labels as given{over}."
         if self._spread is not None:
             yield (
                 "In the target's own units, the root mean square error is "
@@ -74,7 +83,7 @@ class Answers:
         elif change.direction and not change.firm:
             yield "With these repeats, that difference could be chance."
         elif change.firm and (worth := self._examples_worth(noisy.centre)):
-            yield f"These {n:,} examples teach it {worth} with the labels as given."
+            yield f"These {n:,} examples teach it {worth} would with the labels as given."
 
     def _more_data(self) -> Iterator[str]:
         verdict = self._finding.verdict
@@ -96,7 +105,7 @@ class Answers:
         else:
             yield (
                 "It helps so far, but these runs cannot say if the extra error will go entirely.",
-                "These runs show no clear trend in the extra error, so do not count on it.",
+                "At this noise level the extra error shows no clear trend, so do not count on it.",
                 "Not so far: the harm grows with the data, though it may yet level off or turn.",
             )[1 + gap.firm]
         yield (

@@ -1,5 +1,6 @@
 """From data and models to a report."""
 
+import logging
 import os
 from collections.abc import Callable, Collection, Sequence
 
@@ -9,11 +10,16 @@ from ..forecasts import with_kernel_theory
 from ..profiles import noise_profile
 from ..tasks import Task
 from .catalogue import sample_inputs
+from .families import family
 from .findings import Finding
+from .folders import arrange
+from .layout import REMEDIES
 from .readings import typical, usual_noise
-from .remedies import Trial, family, remedy_for, trial_size
+from .remedies import Trial, remedy_for, trial_size
 from .report import Report
 from .sweeps import Models, Sweep, plan_sweeps
+
+_log = logging.getLogger("tempered_jax")
 
 
 def assess(
@@ -39,7 +45,7 @@ def assess(
         remedies: Whether to try a tuned ridge, a larger k or early stopping, at one size.
         out: A folder for the report and the sweeps, which resume from it.
     """
-    sweeps = plan_sweeps(models, task, sizes, noise, seeds, seed, raw, out)
+    sweeps = arrange(plan_sweeps(models, task, sizes, noise, seeds, seed, raw, out))
     findings = tuple(investigate(sweep, noise_profile, remedies) for sweep in sweeps)
     report = Report(findings, task, data_notes(sweeps))
     if out is not None:
@@ -55,11 +61,13 @@ def investigate(sweep: Sweep, run: Callable[..., xr.Dataset], remedies: bool) ->
         try:
             trial = _try_remedy(sweep, profile, run)
         except ValueError as error:  # which must not cost the report on the model itself
-            remarks.append(f"The remedy could not be measured. {error}")
+            _log.warning("The remedy for %s could not be measured. %s", sweep.name, error)
+            remarks.append("The remedy could not be measured.")
     try:
         profile = _with_theory(sweep, profile)
     except ValueError as error:
-        remarks.append(f"There is no curve from theory. {error}")
+        _log.warning("There is no curve from theory for %s. %s", sweep.name, error)
+        remarks.append("There is no curve from theory.")
     return Finding.of(sweep.name, profile, trial, *remarks)
 
 
@@ -83,7 +91,7 @@ def _with_theory(sweep: Sweep, profile: xr.Dataset) -> xr.Dataset:
     known = with_kernel_theory(profile, settings["kernel"], x, settings["ridge"])["theory_risk"]
     if known.where(known["noise"] > 0).isnull().all():
         return profile
-    # The theory prices only the noise, so it starts from the clean line that the figure shows.
+    # The theory prices only the noise, so it starts from the figure's line without it.
     start = typical(profile).sel(noise=0, drop=True) - known.sel(noise=0, drop=True)
     return profile.assign(theory_risk=known + start)
 
@@ -93,7 +101,7 @@ def _try_remedy(sweep: Sweep, profile: xr.Dataset, run: Callable[..., xr.Dataset
     if size is None or (remedy := remedy_for(sweep.procedure, size)) is None:
         return None
     levels = [level for level in (0.0, usual_noise(profile)) if level in profile["noise"]]
-    out = sweep.options["out"] and sweep.options["out"] / "remedies" / f"n{size}"
+    out = sweep.options["out"] and sweep.options["out"] / REMEDIES / f"n{size}"
     options = {**sweep.options, "sizes": [size], "noise": levels, "out": out}
     cured = sweep._replace(procedure=remedy.procedure)
     return Trial(remedy, profile, run(*cured.learner_and_task, **options))

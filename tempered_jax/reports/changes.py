@@ -54,7 +54,10 @@ class Change(NamedTuple):
     @property
     def clear(self) -> int:
         """The direction if a one-sided sign test backs it, which heavy tails cannot sway, or 0."""
-        against, decided = self.higher if self.direction < 0 else self.lower, self.lower + self.higher
+        against, decided = (
+            self.higher if self.direction < 0 else self.lower,
+            self.lower + self.higher,
+        )
         return self.direction if special.bdtr(against, decided, 0.5) < _SIGNIFICANCE else 0
 
     @property

@@ -11,6 +11,7 @@ from .answers import Answers
 from .comparison import compare
 from .figures import Figures, as_data_url
 from .findings import Finding
+from .privacy import public_text
 from .readings import centre_name, show_noise, show_risk, typical
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_TEMPLATES.filters["public"] = public_text
 
 
 def render(report: "Report", figures: Figures) -> str:

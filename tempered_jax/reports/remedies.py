@@ -1,6 +1,9 @@
 """The usual cure for each kind of learner, and what it changes on the same draws."""
 
+import copy
+import logging
 import math
+import numbers
 from typing import Any, NamedTuple
 
 import xarray as xr
@@ -8,7 +11,10 @@ import xarray as xr
 from .. import procedures
 from ..procedures import Procedure
 from .changes import Change, Reading, risk_change
+from .families import family
 from .readings import measured_sizes, usual_noise
+
+_log = logging.getLogger("tempered_jax")
 
 # Tuning a ridge costs about ten times a plain fit, so it is tried at one size.
 _MODERATE_SIZE = 1024
@@ -55,11 +61,6 @@ def trial_size(profile: xr.Dataset) -> int | None:
     return size if size <= _LARGEST_SIZE and usual_noise(profile) else None
 
 
-def family(procedure: Procedure) -> str | None:
-    """The name of a built-in learner. A user's own function may be called anything."""
-    return None if "function" in procedure.settings else procedure.name
-
-
 def remedy_for(procedure: Procedure, n: int) -> Remedy | None:
     """None if the learner is regularised in that way already, or no remedy is known for it."""
     name, settings, k = family(procedure), procedure.settings, round(math.sqrt(n))
@@ -75,23 +76,34 @@ def remedy_for(procedure: Procedure, n: int) -> Remedy | None:
         network = getattr(procedures, name)(**stopped)
         return Remedy("early stopping, timed by cross-validation", "stop=early", network)
     if name == "sklearn":
-        return _for_estimator(settings["estimator"], k)
+        try:
+            return _for_estimator(settings["estimator"], k)
+        except Exception:  # anyone's get_params and set_params may run here
+            _log.warning("No remedy is tried: the settings could not be changed.", exc_info=True)
     return None
 
 
 def _for_estimator(estimator: Any, k: int) -> Remedy | None:
-    from sklearn.base import clone
+    from sklearn.pipeline import Pipeline
 
     cures = {
         "n_neighbors": (k, f"the {k} nearest neighbours"),
         "min_samples_leaf": (k, f"leaves of at least {k} examples"),
         "early_stopping": (True, "early stopping"),
     }
-    steps = getattr(estimator, "steps", None)
-    prefix, last = (f"{steps[-1][0]}__", steps[-1][1]) if steps else ("", estimator)
-    present = last.get_params(deep=False) if hasattr(last, "get_params") else {}
+    # A clone would lose whatever get_params does not list.
+    changed = last = copy.deepcopy(estimator)
+    prefix = ""
+    while isinstance(last, Pipeline):
+        step, last = last.steps[-1]
+        prefix += f"{step}__"
+    if not (hasattr(last, "get_params") and hasattr(last, "set_params")):
+        return None
+    present = last.get_params()
     for name, (value, action) in cures.items():
-        if isinstance(present.get(name), int) and present[name] < value:
-            changed = clone(estimator).set_params(**{prefix + name: value})
+        old = present.get(name)
+        is_alike = isinstance(old, numbers.Integral) and isinstance(old, bool) == (value is True)
+        if is_alike and old < value:
+            last.set_params(**{name: value})
             return Remedy(action, f"{prefix}{name}={value}", procedures.from_sklearn(changed))
     return None

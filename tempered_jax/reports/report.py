@@ -4,9 +4,7 @@ import dataclasses
 import functools
 import json
 import os
-import re
 import textwrap
-import zlib
 from collections.abc import Mapping
 from html import escape
 from pathlib import Path
@@ -21,13 +19,13 @@ from ..verdicts.display import CAVEAT, summary_html
 from .answers import Answers
 from .comparison import compare
 from .findings import Finding
+from .layout import PAGE, VERDICT, figure_stems, remove_report
+from .privacy import public_names
 from .text import risk_table
 
 if TYPE_CHECKING:
     from .figures import Figures
 
-PAGE = "report.html"
-VERDICT = "verdict.json"
 _WIDTH = 96
 
 
@@ -53,7 +51,7 @@ class Report:
             return cls.from_profiles({profiles.attrs.get("procedure", "model"): profiles}, task)
         if not isinstance(profiles, Mapping) or not profiles:
             raise TypeError("profiles must be a noise profile, or a dict of them by name.")
-        findings = tuple(Finding.of(name, profile) for name, profile in profiles.items())
+        findings = tuple(map(Finding.of, public_names(map(str, profiles)), profiles.values()))
         if len({_draws(finding.profile) for finding in findings}) > 1:
             raise ValueError(
                 "profiles must share their task, noise levels, seeds and seed to be compared."
@@ -84,19 +82,22 @@ class Report:
         return render(self, self._figures)
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Write report.html, verdict.json, and PNG and PDF figures. Returns the page's path."""
+        """Write report.html, verdict.json, and PNG and PDF figures. Returns the page's path.
+
+        It takes the place of a report that was saved there before, figures included.
+        """
         from .plots import save_figure
 
         folder = Path(folder).expanduser()
         folder.mkdir(parents=True, exist_ok=True)
-        _write(folder / VERDICT, json.dumps(self.to_dict(), indent=2, allow_nan=False))
-        _write(folder / PAGE, self.to_html())
-        for place, finding in enumerate(self.findings):
-            home = model_folder(folder, place, finding.name)
-            save_figure(self._figures.noise[place], home / "noise-profile")
-            save_figure(self._figures.curves[place], home / "learning-curves")
-        if self._figures.comparison:
-            save_figure(self._figures.comparison, folder / "comparison")
+        verdict, page = json.dumps(self.to_dict(), indent=2, allow_nan=False), self.to_html()
+        remove_report(folder)
+        _write(folder / VERDICT, verdict)  # first, so that it lists whatever a crash leaves
+        _write(folder / PAGE, page)
+        noise, curves, comparison = self._figures
+        stems = figure_stems(folder, [finding.name for finding in self.findings])
+        for figure, stem in zip(filter(None, [*noise, *curves, comparison]), stems, strict=True):
+            save_figure(figure, stem)
         return folder / PAGE
 
     @functools.cached_property
@@ -136,16 +137,6 @@ def bullet(sentence: str) -> str:
     return textwrap.fill(
         sentence, _WIDTH, initial_indent="  - ", subsequent_indent="    ", break_on_hyphens=False
     )
-
-
-def model_folder(folder: Path, place: int, name: str) -> Path:
-    """The first model's files lie in the folder itself, where they would if it were alone."""
-    if not place:
-        return folder
-    plain = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
-    # Names that differ only in what a file name cannot hold must still get folders of their own.
-    unique = plain if plain == name else f"{plain[-48:]}-{zlib.crc32(ascii(name).encode()):08x}"
-    return folder / "models" / unique
 
 
 def _draws(profile: xr.Dataset) -> str:

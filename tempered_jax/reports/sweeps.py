@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..procedures import Procedure, from_function, from_sklearn, with_raw_rows
-from ..profiles.storage.folder import WORK
 from ..profiles.study import default_sizes
 from ..tasks import PreparedTask, Task
 from .catalogue import built_in
-from .remedies import family
-from .report import PAGE, VERDICT, model_folder
+from .families import family
+from .layout import model_folder
+from .privacy import public_names
 
 type Models = Any
 """A model, a list of them, or a dict of them by name."""
@@ -58,17 +58,16 @@ def plan_sweeps(
     if noise is None and isinstance(task, PreparedTask) and task.spread is not None:
         noise = _SHARES_OF_VARIANCE
     if noise is not None and len(noise) and 0 not in noise and task.bayes_risk is None:
-        noise = [0, *noise]  # the clean run, without which noise cannot be priced
+        noise = [0, *noise]  # without which the added noise cannot be priced
     if seeds is None:
         seeds = min(_affordable_seeds(each, max(sizes, default=0)) for each in procedures.values())
-    folder = None if out is None else _checked_folder(Path(out).expanduser())
+    folder = None if out is None else Path(out).expanduser()
     grid = {"sizes": sizes, "noise": noise, "seeds": seeds, "seed": seed}
-    return [
-        Sweep(
-            name, each, task, name in raw, {**grid, "out": folder and model_folder(folder, i, name)}
-        )
-        for i, (name, each) in enumerate(procedures.items())
-    ]
+    sweeps = []
+    for i, (given, name) in enumerate(zip(procedures, public_names(procedures), strict=True)):
+        options = {**grid, "out": folder and model_folder(folder, i, name)}
+        sweeps.append(Sweep(name, procedures[given], task, given in raw, options))
+    return sweeps
 
 
 def _by_name(models: Models, task: Task) -> dict[str, Procedure]:
@@ -78,7 +77,9 @@ def _by_name(models: Models, task: Task) -> dict[str, Procedure]:
         named = {}
         for model in models if isinstance(models, list | tuple) else [models]:
             procedure = _as_procedure(model, task)
-            name = type(model).__name__ if family(procedure) == "sklearn" else procedure.name
+            name = procedure.name
+            if name == "sklearn" and "estimator" in procedure.settings:
+                name = type(procedure.settings["estimator"]).__name__
             name = model if isinstance(model, str) else name
             if name in named:
                 raise ValueError(f"Two models are called {name!r}. Give a dict of them, by name.")
@@ -98,7 +99,7 @@ def _as_procedure(model: Any, task: Task) -> Procedure:
 
 def _suitable_sizes(task: Task, procedures: Collection[Procedure]) -> Sequence[int]:
     """The default sizes, less those with fewer examples than a model has neighbours."""
-    counts = [each.settings.get("k") for each in procedures]
+    counts = [each.settings["k"] for each in procedures if family(each) == "knn"]
     fewest = max((k for k in counts if isinstance(k, int)), default=1)
     return [n for n in default_sizes(task) if n >= fewest] or default_sizes(task)
 
@@ -111,14 +112,3 @@ def _affordable_seeds(procedure: Procedure, largest: int) -> int:
     if largest > _SMALL:
         return 10 if batched else 5
     return 60 if batched else 10
-
-
-def _checked_folder(folder: Path) -> Path:
-    """A sweep guards its own files. Where there is none, these came from somewhere else."""
-    for name in (PAGE, VERDICT):
-        if (folder / name).exists() and not (folder / WORK).is_dir():
-            raise ValueError(
-                f"{folder / name} was not made by a run kept in that folder, and will not be "
-                "overwritten. Use another folder, or move that file away."
-            )
-    return folder

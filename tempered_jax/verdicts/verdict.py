@@ -57,7 +57,8 @@ class Verdict:
         if self.level.known:
             facts["Level"] = f"{self.level} per unit of noise at n = {self.sizes[-1]:,}"
         if self.trend.known:
-            facts["Trend"] = f"n to the power {self.trend}"
+            odds = ", relative to the distance from chance" * (self.loss == "classification error")
+            facts["Trend"] = f"n to the power {self.trend}{odds}"
         if self.interpolates is not None:
             facts["Fit"] = ("interpolates" if self.interpolates else "does not interpolate") + (
                 " the noisy training labels"

@@ -1,5 +1,8 @@
+import contextlib
 import json
+import logging
 import re
+import shlex
 import subprocess
 import sys
 from html import unescape
@@ -12,6 +15,8 @@ import xarray as xr
 from PIL import Image
 
 import tempered_jax as tj
+from tempered_jax.cli import main, running
+from tempered_jax.cli.program import run_plainly
 
 OWN = """
 import numpy as np
@@ -61,7 +66,7 @@ def test_from_a_table_to_a_report_that_repeats_and_resumes(run, monkeypatch):
     monkeypatch.setattr(tj.reports.Report, "save", lambda _, out: out / "report.html")
     command = unescape(re.search("<pre>python -m tempered_jax (.*)</pre>", page)[1])
     assert run(command) == printed
-    assert "other settings" in run(f"{line} --model own.py:by_name", fails=True)
+    assert "other settings" in run(f"{line} --model own.py:by_name --seed 4", fails=True)
     assert saved() == before
     assert Path("out/report.html").read_text("utf-8") == page
 
@@ -100,12 +105,92 @@ def test_image_folders_and_named_data_sets_are_read(run):
         ("house.csv --target price", "There is no file"),
         ("mnist --target price", "--target is for tables"),
         ("houses.csv --target price --model laplase", "Did you mean 'laplace'?"),
+        ("houses.csv --target price --model absent.module:model", "No module named 'absent'"),
+        ("houses.csv --target price --model sklearn.svm:SVR:c=1", "unexpected keyword"),
         ("houses.csv --target price --raw", "--raw is for a model of your own"),
         ("houses.csv --target price --sizes 81", "at most 80"),
     ],
 )
 def test_mistakes_are_named_without_a_traceback(run, line, message):
-    assert message in run(f"diagnose {line}", fails=True)
+    error = run(f"diagnose {line}", fails=True)
+    assert message in error
+    assert "Traceback" not in error
+
+
+FAULTY = """
+from tempered_jax.procedures import from_function, knn
+
+def missing():
+    return {}["the culprit"]
+
+def misused():
+    return knn(-3)  # the culprit
+
+def traced(key, x, y, x_test):
+    return x_test[:, 0] if y[0] > 0 else x_test[:, 1]  # the culprit
+
+jitted = from_function(traced, jit=True)
+"""
+
+
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        *((FAULTY, name) for name in ("missing", "misused", "jitted")),
+        ("import absent_module  # the culprit", "model"),
+        ("model = = 1  # the culprit", "model"),
+    ],
+    ids=["factory", "factory calling the library", "jitted", "import", "syntax"],
+)
+def test_an_error_in_the_users_code_keeps_its_traceback(run, source, name):
+    Path("own.py").write_text(source)
+    line = f"diagnose houses.csv --target price --model own.py:{name} --sizes 8 --seeds 1"
+    error = run(line, fails=True)
+    assert "Traceback" in error
+    assert 'own.py", line' in error
+    assert "the culprit" in error
+
+
+def test_an_error_in_a_noise_model_keeps_its_traceback(capsys):
+    def smudge(key, y, level):
+        return y + float("much")
+
+    knn, sphere = tj.procedures.knn(), tj.tasks.sphere(2)
+    assert run_plainly(lambda: tj.noise_profile(knn, sphere, [8], [1], noise_model=smudge)) == 1
+    assert "in smudge" in capsys.readouterr().err
+    assert run_plainly(lambda: tj.noise_profile(knn, sphere, [-8])) == 1
+    assert "Traceback" not in capsys.readouterr().err
+
+
+def test_the_log_shows_as_plain_lines_once_and_only_during_a_command(capsys):
+    for _ in range(2):
+        run_plainly(lambda: logging.getLogger("tempered_jax").info("About %d minutes.", 3))
+    logging.getLogger("tempered_jax").info("Later.")
+    assert capsys.readouterr().err == "About 3 minutes.\n" * 2
+
+
+def test_nothing_saved_holds_a_path_and_the_command_still_repeats(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    Path("old (1)").mkdir()
+    audit = pd.read_csv("houses.csv", sep=";", decimal=",") + 1
+    audit.to_csv("old (1)/audit.csv", sep=";", decimal=",", index=False)
+    words = [
+        *("diagnose", f"../{tmp_path.name}/houses.csv", "--target", "price", "--model", "knn"),
+        *("--test", f"{tmp_path}/old (1)/audit.csv", f"--model={tmp_path}/own.py:average"),
+        *("--model", "~/own.py:average:shift=1", f"--ou={tmp_path}/out", "--data-dir", "/srv/sets"),
+        *("--sizes", "8", "--noise", "0", "--seeds", "1", "--sched", "tls://me:hunter2@head:1"),
+    ]
+    monkeypatch.setattr(running, "_connect", lambda address: contextlib.nullcontext())
+    assert main(words) == 0
+    secrets = [tmp_path.name, tmp_path.name.replace("_", "-"), "/srv", "hunter2", "~/own"]
+    for path in Path("out").rglob("*"):
+        saved = str(path).encode() + (path.read_bytes() if path.is_file() else b"")
+        assert not [secret for secret in secrets if secret.encode() in saved], path
+
+    page = Path("out/report.html").read_text("utf-8")
+    command = unescape(re.search("<pre>python -m tempered_jax (.*)</pre>", page)[1])
+    assert main(shlex.split(command)) == 0
+    assert Path("out/report.html").read_text("utf-8") == page
 
 
 def test_help_loads_no_heavy_library():

@@ -98,7 +98,7 @@ def test_import_paths_reach_classes_instances_factories_and_functions(run, tmp_p
         ("math:pi", "estimator or a function"),
     ],
 )
-def test_a_bad_model_names_the_mend(run, tmp_path, spec, message):
+def test_a_bad_model_names_the_fix(run, tmp_path, spec, message):
     (tmp_path / "broken.py").write_text("1 / 0")
     (tmp_path / "json.py").write_text("model = 1")
     with pytest.raises((ValueError, ImportError), match=message):

@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 import tempered_jax as tj
 from tempered_jax import procedures
+from tempered_jax.reports.assessment import investigate
 from tempered_jax.reports.remedies import remedy_for, trial_size
 from tempered_jax.reports.sweeps import plan_sweeps
 
@@ -31,7 +34,7 @@ def test_a_remedy_for_raw_rows_is_measured_on_the_same_draws():
         direct = tj.noise_profile(procedures.from_sklearn(KNeighborsRegressor(k)), task, **grid)
         assert remedy[name] == pytest.approx(float(direct["test_risk"][1].median()))
     assert remedy["helps"]
-    assert "Use the 10 nearest neighbours" in str(report)
+    assert "Use the 10 nearest" not in str(report)  # which helps only against the added noise
     assert "handed over as a DataFrame" in report.notes[-1]
 
 
@@ -79,14 +82,94 @@ def test_bad_models_are_refused(models, options, message):
         planned(models, table(100), **options)
 
 
-def test_real_data_gets_its_clean_run_unasked():
+def test_real_data_gets_a_run_without_added_noise_unasked():
     x = np.arange(40.0)
     report = tj.reports.assess("knn", tj.tasks.from_arrays(x, x), [8], [0.5], 2, remedies=False)
     assert report.findings[0].profile["noise"].values.tolist() == [0, 0.5]
 
 
-@pytest.mark.parametrize("name", ["knn", "kernel_regression", "mlp", "sklearn"])
-def test_a_users_function_may_share_a_built_in_learners_name(name):
-    learner = procedures.from_function(lambda key, x, y, x_test: 0 * x_test[:, 0], name=name)
-    report = tj.reports.assess(learner, table(125), [50, 100], [0, 0.5], 2)
-    assert (report.findings[0].name, report.to_dict()["remedy"]) == (name, None)
+def zero(key, x, y, x_test):
+    return procedures.Fit(0 * x_test[:, 0], {})
+
+
+BUILT_IN = [
+    procedures.knn(1),
+    procedures.kernel_regression(tj.kernels.laplace()),
+    procedures.mlp(8),
+    procedures.from_sklearn(KNeighborsRegressor(1)),
+]
+
+
+@pytest.mark.parametrize("built_in", BUILT_IN, ids=lambda each: each.name)
+def test_a_users_procedure_may_share_a_built_in_learners_name_and_settings(built_in):
+    for settings in ({}, built_in.settings, {"k": 70, "kernel": "mine", "stop": None}):
+        learner = procedures.Procedure(built_in.name, zero, settings)
+        (finding,) = tj.reports.assess(learner, table(125), None, [0, 0.5], 2).findings
+        assert (finding.trial, finding.remarks, finding.profile["n"][0]) == (None, (), 12)
+        assert "theory_risk" not in finding.profile
+    assert remedy_for(built_in, 100) is not None
+    assert remedy_for(dataclasses.replace(built_in, fit=zero), 100) is None
+    assert remedy_for(dataclasses.replace(built_in, settings={"a": 1}), 100) is None
+
+
+def test_settings_that_do_not_describe_the_fit_get_no_remedy():
+    assert remedy_for(dataclasses.replace(procedures.knn(50), settings={"k": 2}), 100) is None
+
+
+def test_a_remedy_changes_one_setting_of_a_copy():
+    inner = make_pipeline(StandardScaler(with_mean=False), KNeighborsRegressor(2, p=1))
+    procedure = procedures.from_sklearn(make_pipeline(StandardScaler(), inner))
+    cured = remedy_for(procedure, 49).procedure
+    old, new = (each.settings["estimator"].get_params() for each in (procedure, cured))
+    plain = [name for name in old if isinstance(old[name], int | str | None)]
+    changes = {name: (old[name], new[name]) for name in plain if old[name] != new[name]}
+    assert changes == {"pipeline__kneighborsregressor__n_neighbors": (2, 7)}
+
+
+class Duck:
+    steps = 100
+    n_neighbors = 1
+
+    def fit(self, x, y):
+        return self
+
+    def predict(self, x):
+        return np.zeros(len(x))
+
+
+class Frozen(Duck):
+    def get_params(self, deep=True):
+        return {"n_neighbors": self.n_neighbors}
+
+    def __sklearn_clone__(self):
+        return Frozen()
+
+    def set_params(self, **changes):
+        raise RuntimeError("frozen")
+
+
+@pytest.mark.parametrize("estimator", [Duck(), Frozen()])
+def test_an_estimator_that_cannot_be_changed_gets_no_remedy(estimator):
+    assert remedy_for(procedures.from_sklearn(estimator), 100) is None
+
+
+@pytest.mark.parametrize(
+    ("library", "name"),
+    [("xgboost", "XGBRegressor"), ("lightgbm", "LGBMRegressor"), ("catboost", "CatBoostRegressor")],
+)
+def test_boosted_trees_are_assessed_without_a_remedy(library, name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model = getattr(pytest.importorskip(library), name)(n_estimators=2)
+    (finding,) = tj.reports.assess(model, table(125), [25, 50, 100], [0, 0.5], 2).findings
+    assert (finding.name, finding.trial, finding.remarks) == (name, None, ())
+
+
+def test_a_failed_remedy_is_quoted_on_the_terminal_and_not_in_the_report(caplog):
+    def run(procedure, task, **options):
+        if procedure.settings["k"] > 1:
+            raise ValueError("cannot read 'Jane Roe'")
+        return tj.noise_profile(procedure, task, **options)
+
+    (sweep,) = plan_sweeps("knn", table(125), [25, 50, 100], None, 2, 0, False, None)
+    assert investigate(sweep, run, True).remarks == ("The remedy could not be measured.",)
+    assert "Jane Roe" in caplog.text

@@ -1,11 +1,12 @@
 """Verdicts on planted curves, whose regime is known by construction."""
 
 import json
+import re
 
 import numpy as np
 import pytest
 import xarray as xr
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tempered_jax as tj
@@ -144,3 +145,44 @@ def test_a_learner_that_gives_out_at_the_largest_size_is_not_called_tempered(sta
     profile = profile.where(sound).assign(status=xr.where(sound, "ok", status))
     assert tj.diagnose(profile).regime == "inconclusive"
     assert tj.diagnose(profile.sel(n=SIZES[:-1])).regime == "tempered"
+
+
+@settings(max_examples=150)
+@given(
+    st.floats(-1, 1),
+    st.floats(-0.5, 0.5),
+    st.sampled_from([-0.1, 0.001, 0.1, 2, 50]),
+    st.sampled_from([level(0), level(0.5), ridged]),
+    st.sampled_from([level(0.45), lambda n: 1 / n**0.5]),
+    st.sampled_from([{}, {"bayes_risk": 0}, {"n_classes": 2}]),
+)
+def test_the_words_follow_the_printed_figures(power, bend, size, unfitted, baseline, attrs):
+    def cost(n):
+        return size * (n / 362) ** (power + bend * np.log(n / 362) / 2)
+
+    verdict = tj.diagnose(planted(cost, baseline, unfitted, **attrs))
+    moves = re.findall(r"(falls|stays level|grows) like n\^(-?\d+\.\d+)", verdict.evidence)
+    for verb, exponent in moves:
+        assert verb == {-1: "falls", 0: "stays level", 1: "grows"}[np.sign(float(exponent))]
+        if "the cost of noise" in verdict.evidence and "largest sizes" not in verdict.evidence:
+            assert float(exponent) == pytest.approx(verdict.trend.value, abs=0.0051)
+        assert verdict.regime != {"falls": "catastrophic", "grows": "benign"}.get(verb)
+    summary = verdict._repr_html_()
+    if "harm from wrong labels fades" in summary:
+        assert verdict.trend.value < 0
+    if "lasting harm" in summary or "can ruin" in summary:
+        assert verdict.level.value > 0
+
+
+def test_a_cost_that_falls_only_after_its_peak_is_said_to():
+    peaked = planted(lambda n: 0.3 * np.minimum(n / 512, (512 / n) ** 0.4), level(0.5), ridged)
+    verdict = tj.diagnose(peaked)
+    assert (verdict.regime, verdict.trend.value > 0) == ("benign", True)
+    assert "over the largest sizes, the cost of noise falls like n^-0.4" in verdict.evidence
+    assert "fades" not in verdict._repr_html_()
+
+
+def test_noise_that_costs_nothing_is_not_blamed_for_a_catastrophe():
+    verdict = tj.diagnose(planted(level(-0.02), level(0.9), level(4), n_classes=10))
+    assert verdict.regime == "catastrophic"
+    assert "The added noise may not be the cause" in verdict._repr_html_()

@@ -1,0 +1,157 @@
+"""Running again in a folder, with the models changed about."""
+
+import itertools
+import shutil
+from pathlib import Path
+
+import filelock
+import numpy as np
+import pytest
+
+import tempered_jax as tj
+from tempered_jax.reports import folders
+from tempered_jax.reports.assessment import investigate
+from tempered_jax.reports.sweeps import plan_sweeps
+
+X = np.linspace(0, 1, 40)
+TASK = tj.tasks.from_arrays(X, X)
+GRID = {"sizes": [25], "noise": [0, 0.5], "seeds": 1}
+
+
+def planned(out, task=TASK, seed=0, **ks):
+    models = {name: tj.procedures.knn(k) for name, k in ks.items()}
+    return plan_sweeps(models, task, *GRID.values(), seed, False, out)
+
+
+def measure(out, **arguments):
+    """k-NN for each name=k, with its remedy but without the figures, which are slow."""
+    for sweep in folders.arrange(planned(out, **arguments)):
+        assert investigate(sweep, tj.noise_profile, True).trial is not None
+
+
+def contents(out):
+    files = (path for path in out.rglob("*") if path.is_file() and path.name != "lock")
+    return {path.relative_to(out): path.read_bytes() for path in files}
+
+
+def units(out):
+    """Each holds the time that it took, so one that was computed again differs."""
+    return sorted(data for path, data in contents(out).items() if path.parent.name == "units")
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    measure(out := tmp_path_factory.mktemp("original"), a=1, b=2, c=3)
+    return out
+
+
+@pytest.fixture
+def out(original, tmp_path):
+    return shutil.copytree(original, tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    "ks",
+    [
+        {"c": 3, "a": 1, "b": 2},
+        {"b": 2},
+        {"x": 1, "y": 2, "z": 3},
+        {"a": 2, "b": 3, "c": 1},
+        {"a": 3, "b": 1},
+    ],
+    ids=["reordered", "dropped", "renamed", "names swapped", "a dropped model's name taken"],
+)
+def test_no_work_is_lost_or_done_twice(out, ks):
+    before = units(out)
+    for sweep, k in zip(folders.arrange(planned(out, **ks)), ks.values(), strict=True):
+        for saved in (sweep.options["out"], sweep.options["out"] / "profile.nc"):
+            assert tj.load_profile(saved).attrs["procedure"] == f"knn(k={k})"
+    measure(out, **ks)
+    measure(out, a=1, b=2, c=3)
+    assert units(out) == before
+    assert sorted(path.name for path in (out / "models").iterdir()) == ["b", "c"]
+
+
+def test_a_new_model_takes_the_top_and_the_old_one_is_kept(out):
+    before = units(out)
+    measure(out, d=4)
+    assert tj.load_profile(out).attrs["procedure"] == "knn(k=4)"
+    assert tj.load_profile(out / "models/a").attrs["procedure"] == "knn(k=1)"
+    assert set(before) < set(units(out))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"seed": 1, "b": 2, "a": 1},
+        {"seed": 1, "new": 4},
+        {"task": tj.tasks.from_arrays(X, -X), "new": 4},
+        {"c": 3, "b": 4},
+        {"a": 4},
+    ],
+)
+def test_other_data_or_a_changed_model_is_refused_and_changes_nothing(out, arguments):
+    before = contents(out)
+    with pytest.raises(ValueError, match="other settings"):
+        measure(out, **arguments)
+    assert contents(out) == before
+
+
+def test_a_sweep_that_no_report_placed_is_resumed_but_not_moved(tmp_path):
+    tj.noise_profile(tj.procedures.knn(1), TASK, **GRID, out=tmp_path)
+    before = units(tmp_path)
+    with pytest.raises(ValueError, match="other settings"):
+        measure(tmp_path, b=2, a=1)
+    measure(tmp_path, a=1)
+    assert set(before) < set(units(tmp_path))
+
+
+def test_nothing_moves_in_a_dry_run_or_under_another_sweep(out):
+    before, swapped = contents(out), planned(out, b=2, a=1)
+    found = [sweep.options["out"] for sweep in folders.arrange(swapped, dry_run=True)]
+    assert found == [out / "models/b", out]
+    with filelock.FileLock(out / "models/b/profile.sweep/lock"), pytest.raises(BlockingIOError):
+        folders.arrange(swapped)
+    assert contents(out) == before
+
+
+@pytest.mark.parametrize("is_made", [False, True], ids=["before a rename", "after a rename"])
+def test_a_crash_at_any_rename_loses_nothing(original, tmp_path, monkeypatch, is_made):
+    rename = Path.rename
+    for fatal in range(12):
+        out, count = shutil.copytree(original, tmp_path / str(fatal)), itertools.count(-fatal)
+
+        def crash(old, new, count=count):
+            is_fatal = next(count) == 0
+            if is_made or not is_fatal:
+                rename(old, new)
+            if is_fatal:
+                raise KeyboardInterrupt
+
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(Path, "rename", crash)
+            folders.arrange(planned(out, b=2, a=1))
+        folders.arrange(planned(out, a=1, b=2))
+        assert contents(original).items() <= contents(out).items()
+
+
+def test_a_journal_cannot_reach_outside_its_folder(out):
+    (out / ".moves.json").write_text('[["profile.nc", "../taken"]]')
+    with pytest.raises(ValueError, match="outside"):
+        measure(out, a=1)
+
+
+def test_stale_figures_go_and_the_users_files_stay(out):
+    def assess(**ks):
+        tj.reports.assess(
+            {name: tj.procedures.knn(k) for name, k in ks.items()}, TASK, **GRID, out=out
+        )
+        return {str(path) for path in contents(out) if path.suffix in (".png", ".pdf")}
+
+    assert {"comparison.png", "models/b/noise-profile.pdf"} < assess(a=1, b=2)
+    mine = {"comparison.pdf", "models/b/mine.png"}
+    for name in mine:
+        (out / name).write_text("mine")
+    own = {f"{stem}.{x}" for stem in ("noise-profile", "learning-curves") for x in ("png", "pdf")}
+    assert assess(a=1) == own | mine
+    assert assess(b=2) == own | mine
