@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..tasks import PreparedTask, Task
+from ..verdicts.display import headline
 from ..verdicts.wording import NO_RESULT, direction
 from .changes import Change, Reading, risk_change
 from .findings import Finding
@@ -88,7 +89,8 @@ class Answers:
     def _more_data(self) -> Iterator[str]:
         verdict = self._finding.verdict
         if not self._paired or len(self._sizes) < 2:
-            yield "To see that, run several sizes, each with and without added noise."
+            advice = "To see that, run several sizes, each with and without added noise."
+            yield headline(verdict) if verdict.regime in _MORE_DATA else advice
             return
         judged = [n for n in self._sizes[:-1] if n in verdict.sizes] or self._sizes
         small, large = judged[0], self._sizes[-1]

@@ -152,7 +152,7 @@ def _renames(top: Path, moves: dict[Path, Path]) -> list[list[str]]:
     for old, new in moves.items():
         stop = top / MODELS / f"moving-{uuid.uuid4().hex[:8]}"
         remedies = [work.parent.relative_to(old) for work in old.glob(f"{REMEDIES}/*/{WORK}")]
-        for part in (*remedies, "profile.nc", WORK):
+        for part in (*remedies, Path("profile.nc"), Path(WORK)):
             aside.append((old / part, stop / part))
             back.append((stop / part, new / part))
     return [[path.relative_to(top).as_posix() for path in pair] for pair in aside + back]
