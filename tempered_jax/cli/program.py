@@ -5,8 +5,10 @@ import contextlib
 import io
 import logging
 import sys
+import sysconfig
 import traceback
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 from . import diagnose, theory
 from .interrupts import INTERRUPTED
@@ -58,13 +60,16 @@ def _log_shown() -> Iterator[None]:
 
 def _is_from_users_code(error: BaseException | None) -> bool:
     """Whether this package called the user's code, and the error or its cause came out of that."""
-    from ..profiles.recognition.libraries import is_library
-
     if error is None:
         return False
-    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
-    modules = [frame.f_globals.get("__name__", "builtins") for frame in frames]
+    frames = traceback.walk_tb(error.__traceback__)
+    files = [Path(frame.f_globals.get("__file__") or __file__) for frame, _ in frames]
+    package = Path(__file__).parents[1]
     # An experiment drives the command from outside, so its frames come first and do not count.
-    while modules and (modules[0] == __name__ or not modules[0].startswith("tempered_jax.")):
-        del modules[0]
-    return not all(map(is_library, modules)) or _is_from_users_code(error.__cause__)
+    while files and (files[0] == Path(__file__) or package not in files[0].parents):
+        del files[0]
+    return any(
+        not {package, Path(sysconfig.get_path("stdlib"))} & set(file.parents)
+        and not {"site-packages", "dist-packages"} & set(file.parts)
+        for file in files
+    ) or _is_from_users_code(error.__cause__)

@@ -1,11 +1,12 @@
 """Telling a built-in learner from a user's procedure, which may have any name and settings."""
 
-from collections.abc import Callable
+import dataclasses
+from collections.abc import Callable, Mapping
+from types import FunctionType, MethodType
 from typing import Any
 
 from .. import procedures
 from ..procedures import Procedure
-from ..profiles.recognition.values import Outliner
 
 _FAMILIES = ("kernel_regression", "knn", "mlp", "wide_resnet", "vgg", "sklearn")
 
@@ -16,10 +17,33 @@ def family(procedure: Procedure) -> str | None:
         return None
     try:
         fresh = _maker(procedure.name)(**procedure.settings)
-        ours, theirs = (Outliner()((p.fit, p.fit_many, p.steps), "") for p in (fresh, procedure))
+        is_built_in = _alike(*((p.fit, p.fit_many, p.steps) for p in (fresh, procedure)))
     except Exception:  # a user's settings may be anything
         return None
-    return procedure.name if ours == theirs else None
+    return procedure.name if is_built_in else None
+
+
+def _alike(ours: Any, theirs: Any) -> bool:
+    if ours is theirs or type(ours) is not type(theirs):
+        return ours is theirs
+    if isinstance(ours, int | float | str):
+        return repr(ours) == repr(theirs)
+    return all(_alike(*pair) for pair in zip(_parts(ours), _parts(theirs), strict=True))
+
+
+def _parts(value: Any) -> list[Any]:
+    """What a fit is made of: its code, and the settings that it closes over."""
+    if isinstance(value, FunctionType):
+        return [id(value.__code__), *(cell.cell_contents for cell in value.__closure__ or ())]
+    if isinstance(value, MethodType):
+        return [value.__func__, value.__self__]
+    if dataclasses.is_dataclass(value):
+        return [getattr(value, field.name) for field in dataclasses.fields(value)]
+    if hasattr(value, "get_params"):
+        value = value.get_params()
+    if isinstance(value, Mapping):
+        return sorted(value.items(), key=lambda item: str(item[0]))
+    return list(value) if isinstance(value, list | tuple) else []
 
 
 def _maker(name: str) -> Callable[..., Procedure]:

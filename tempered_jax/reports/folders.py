@@ -80,14 +80,17 @@ def _find_work(sweeps: Sequence[Sweep], top: Path) -> list[Path | None]:
 
     homes = [sweep.options["out"] for sweep in sweeps]
     sources: list[Path | None] = [None] * len(sweeps)
-    # Work that is in its place already is claimed first, in case two models are the same.
-    for i, path in [*enumerate(homes), *itertools.product(range(len(sweeps)), held)]:
+    # Each model claims the work under its own name first, in case two have the same settings.
+    names = [_folder_name(sweep) for sweep in sweeps]
+    owner = _owner(top) or names[0]
+    named = [(i, top if name == owner else top / MODELS / name) for i, name in enumerate(names)]
+    for i, path in [*named, *itertools.product(range(len(sweeps)), held)]:
         is_free = sources[i] is None and path in held and path not in sources
         if is_free and _refusal(path, settings[i]) is None:
             sources[i] = path
 
     for i, home in enumerate(homes):
-        is_namesake = i or _owner(top) in (None, _folder_name(sweeps[0]))
+        is_namesake = i or owner == names[0]
         if home not in sources and (
             not (home / WORK).is_dir() or (sources[i] is None and is_namesake)
         ):
@@ -104,10 +107,12 @@ def _check_same_draws(sweep: Sweep, top: Path) -> None:
     assert isinstance(saved, dict)
     forms = [False, True] if getattr(sweep.task, "row_numbers", None) else [False]
     stand_in = sweep._replace(procedure=from_function(print))
-    refusals = [
-        _refusal(top, _settings(stand_in._replace(raw=raw)) | {"procedure": saved["procedure"]})
-        for raw in forms
-    ]
+    refusals = []
+    for raw in forms:
+        wanted = _settings(stand_in._replace(raw=raw))
+        model = {name: saved[name] for name in saved if name.startswith("procedure")}
+        draws = {name: wanted[name] for name in wanted if not name.startswith("procedure")}
+        refusals.append(_refusal(top, model | draws))
     if refusals[0] and refusals[-1]:
         raise min(filter(None, refusals), key=lambda error: len(str(error)))
 

@@ -114,6 +114,10 @@ def test_a_users_procedure_may_share_a_built_in_learners_name_and_settings(built
 
 def test_settings_that_do_not_describe_the_fit_get_no_remedy():
     assert remedy_for(dataclasses.replace(procedures.knn(50), settings={"k": 2}), 100) is None
+    ridged = procedures.kernel_regression(tj.kernels.laplace(), 0.3)
+    others = ridged, procedures.mlp(9), procedures.from_sklearn(KNeighborsRegressor(2))
+    for built_in, other in zip(BUILT_IN[1:], others, strict=True):
+        assert remedy_for(dataclasses.replace(built_in, settings=other.settings), 100) is None
 
 
 def test_a_remedy_changes_one_setting_of_a_copy():

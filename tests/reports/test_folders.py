@@ -72,6 +72,22 @@ def test_no_work_is_lost_or_done_twice(out, ks):
     assert sorted(path.name for path in (out / "models").iterdir()) == ["b", "c"]
 
 
+def test_functions_that_share_a_name_keep_their_own_work(tmp_path):
+    def guess(value):
+        return lambda key, x, y, x_test: np.full(len(x_test), value)
+
+    def run(**values):
+        models = {name: guess(value) for name, value in values.items()}
+        for sweep in folders.arrange(plan_sweeps(models, TASK, *GRID.values(), 0, False, tmp_path)):
+            profile = tj.noise_profile(*sweep.learner_and_task, **sweep.options)
+            assert np.sqrt(profile["test_risk"].mean()) == pytest.approx(values[sweep.name], abs=1)
+        return set(units(tmp_path))
+
+    first = run(f=10, g=20)
+    assert run(g=20, f=10) == run(x=10, y=20) == first
+    assert run(new=30) > first
+
+
 def test_a_new_model_takes_the_top_and_the_old_one_is_kept(out):
     before = units(out)
     measure(out, d=4)
