@@ -16,9 +16,10 @@ import jax
 
 from .._files import atomic_file
 from ..procedures import from_function
-from ..profiles.recognition import Outline, outline_study
+from ..profiles.distribution.workers import ThisProcess, check_saved
+from ..profiles.settings import Settings, settings_of
 from ..profiles.storage.folder import WORK, Folder
-from ..profiles.study import prepare
+from ..profiles.study import Study, prepare
 from .layout import MODELS, PAGE, REMEDIES, VERDICT, figure_files, model_folder, remove_report
 from .sweeps import Sweep
 
@@ -86,7 +87,9 @@ def _find_work(sweeps: Sequence[Sweep], top: Path) -> list[Path | None]:
     named = [(i, top if name == owner else top / MODELS / name) for i, name in enumerate(names)]
     for i, path in [*named, *itertools.product(range(len(sweeps)), held)]:
         is_free = sources[i] is None and path in held and path not in sources
-        if is_free and _refusal(path, settings[i]) is None:
+        if not is_free or _refusal(path, settings[i]):
+            continue
+        if (i, path) in named or _comes_out_again(sweeps[i], Folder(path, settings[i])):
             sources[i] = path
 
     for i, home in enumerate(homes):
@@ -117,11 +120,23 @@ def _check_same_draws(sweep: Sweep, top: Path) -> None:
         raise min(filter(None, refusals), key=lambda error: len(str(error)))
 
 
-def _settings(sweep: Sweep) -> dict[str, Outline]:
+def _study(sweep: Sweep) -> Study:
     grid = {name: value for name, value in sweep.options.items() if name != "out"}
+    return prepare(*sweep.learner_and_task, **grid, metrics=None, noise_model=None)[0]
+
+
+def _settings(sweep: Sweep) -> Settings:
     with jax.enable_x64(True):
-        study, _, _ = prepare(*sweep.learner_and_task, **grid, metrics=None, noise_model=None)
-        return outline_study(study)
+        return settings_of(_study(sweep))
+
+
+def _comes_out_again(sweep: Sweep, folder: Folder) -> bool:
+    """Settings alone do not tell two functions of one name apart."""
+    with jax.enable_x64(True), contextlib.suppress(ValueError):
+        study = _study(sweep)
+        check_saved(study, folder, list(folder.pieces()), ThisProcess(study, None))
+        return True
+    return False
 
 
 def _holds_work(path: Path) -> bool:
@@ -129,7 +144,7 @@ def _holds_work(path: Path) -> bool:
     return saved is not None and Folder(path, saved)._holds_work()
 
 
-def _refusal(path: Path, settings: Outline) -> ValueError | None:
+def _refusal(path: Path, settings: Settings) -> ValueError | None:
     try:
         Folder(path, settings).check()
     except ValueError as error:
