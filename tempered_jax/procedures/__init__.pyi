@@ -1,11 +1,15 @@
-from .contract import Batch as Batch
+from ..solvers.batch import Batch as Batch
+from ..solvers.batch import Fits as Fits
+from ..solvers.batch import Job as Job
+from ..solvers.batch import Steps as Steps
+from ..solvers.eigenpro_solver import eigenpro as eigenpro
+from ..solvers.status import Status as Status
+from .contract import Batched as Batched
 from .contract import Fit as Fit
-from .contract import Fits as Fits
-from .contract import Job as Job
+from .contract import PerJob as PerJob
 from .contract import Procedure as Procedure
-from .contract import Steps as Steps
+from .contract import Stepwise as Stepwise
 from .contract import Theory as Theory
-from .eigenpro_solver import eigenpro as eigenpro
 from .estimators import from_sklearn as from_sklearn
 from .fourier_features import random_features as random_features
 from .functions import from_function as from_function
@@ -28,5 +32,4 @@ from .networks.stopping import CrossValidated as CrossValidated
 from .raw_rows import with_raw_rows as with_raw_rows
 from .simplices import simplicial as simplicial
 from .singular_kernels import nadaraya_watson as nadaraya_watson
-from .status import Status as Status
 from .tuned_ridge import tuned_kernel_regression as tuned_kernel_regression

@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import dataclasses
 import functools
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -11,11 +10,12 @@ from typing import Any
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
+from ..solvers.batch import Job
+from ..solvers.status import Reason
 from ..tasks.inputs import as_frame
 from ..tasks.task import numpy_generator
-from .contract import Fit, Job, Procedure
+from .contract import Fit, FitFunction, PerJob, Procedure, built_in
 from .label_settings import restated
-from .status import Reason
 
 _SEEDS = ("random_state", "random_seed", "seed")
 # Each is set unless the user has set it, or one of the other names beside it.
@@ -46,18 +46,9 @@ def from_sklearn(estimator: Any) -> Procedure:
         raise TypeError(f"estimator must be a regressor or a classifier, not of type {role!r}.")
     template = unfitted(estimator)
 
-    def check_outputs(regression: bool) -> None:
-        if regression and role == "classifier":
-            raise ValueError(
-                f"estimator is a classifier ({type(template).__name__}), but the task is "
-                "regression. Use a regressor, or set the task's kind to classification."
-            )
-
-    def fit(
-        key: PRNGKeyArray, x: Any, y: Any, x_test: Any, labels: Any = (), columns: Any = None
-    ) -> Fit:
-        check_outputs(y.ndim == 1)
-        x, x_test = (_as_given(part, columns) for part in (x, x_test))
+    def fit(key: PRNGKeyArray, x: Any, y: Any, x_test: Any, job: Job) -> Fit:
+        y, labels = np.asarray(y), list(job.labels or range(job.outputs))
+        x, x_test = (_as_given(part, job.columns) for part in (x, x_test))
 
         def trained(targets: np.ndarray, **changes: Any) -> Any:
             model = _seeded(_set(copy.deepcopy(template), changes), numpy_generator(key))
@@ -68,7 +59,6 @@ def from_sklearn(estimator: Any) -> Procedure:
             warnings.simplefilter("always")
             scores = None
             if y.ndim == 2 and role != "regressor":
-                labels = list(labels or range(y.shape[1]))
                 scores = _classify(trained, template, y.argmax(axis=1), labels, x_test)
                 if scores is None and role == "classifier":
                     raise ValueError(f"predict must return labels, one of {labels} a row.")
@@ -76,13 +66,15 @@ def from_sklearn(estimator: Any) -> Procedure:
         first: Any = caught and caught[0].message
         return Fit(predictions, {"reason": Reason.of(first)} if caught else {})
 
-    def for_job(job: Job) -> Procedure:
-        check_outputs(job.outputs == 1)
-        bound = functools.partial(fit, labels=job.labels, columns=job.columns)
-        return dataclasses.replace(procedure, fit=bound)
+    def choose(job: Job) -> FitFunction:
+        if job.outputs == 1 and role == "classifier":
+            raise ValueError(
+                f"estimator is a classifier ({type(template).__name__}), but the task is "
+                "regression. Use a regressor, or set the task's kind to classification."
+            )
+        return functools.partial(fit, job=job)
 
-    procedure = Procedure("sklearn", fit, {"estimator": template}, for_job=for_job)
-    return procedure
+    return built_in("sklearn", PerJob(choose), estimator=template)
 
 
 def unfitted(estimator: Any) -> Any:

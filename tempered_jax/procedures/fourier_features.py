@@ -11,12 +11,13 @@ from jax.tree_util import Partial
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from .._checks import BySize, at_size, check_count, check_number, count_at
+from ..solvers.batch import Batch, Job
+from ..solvers.blocks import block_bytes, map_blocks
+from ..solvers.smoothers import Problem, Smoothed, column_bytes, linear_smoother
+from ..solvers.soundness import LARGEST_ROUND_OFF
+from ..solvers.status import Status
 from ..tasks import Task
-from .blocks import block_bytes, map_blocks
-from .contract import Batch, Job, Procedure, Theory, single_fit
-from .smoothers import Problem, Smoothed, column_bytes, linear_smoother
-from .soundness import LARGEST_ROUND_OFF
-from .status import Status
+from .contract import Batched, Procedure, Theory, built_in
 
 _PROBES = 4
 
@@ -77,15 +78,8 @@ def random_features(
         return draw_waves(batch.keys, most, math.prod(batch.x.shape[2:]))
 
     fit_many = linear_smoother(smoother_at, draw)
-    return Procedure(
-        "random_features",
-        single_fit(fit_many),
-        {"features": features, "ridge": ridge, "bandwidth": bandwidth},
-        fit_many=fit_many,
-        memory=memory,
-        theory=theory,
-        is_linear=True,
-    )
+    fit = Batched(fit_many, is_linear=True, memory=memory, theory=theory)
+    return built_in("random_features", fit, features=features, ridge=ridge, bandwidth=bandwidth)
 
 
 @functools.partial(jax.jit, static_argnums=(1, 2))

@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
-from .contract import Batch, Fit, Fits, Procedure
+from ..solvers.batch import Batch, Fits
+from .contract import Batched, Fit, Procedure
 
 
 def from_function(
@@ -47,12 +48,8 @@ def from_function(
     def fit_many(batch: Batch) -> list[Fits]:
         return [fit_size(part) for part in batch.by_size()]
 
-    return Procedure(
-        name or getattr(learner, "__name__", type(learner).__name__),
-        fit,
-        settings={"function": learner},
-        fit_many=fit_many if jit else None,
-    )
+    name = name or getattr(learner, "__name__", type(learner).__name__)
+    return Procedure(name, Batched(fit_many) if jit else fit, {"function": learner})
 
 
 def _as_scores(predictions: Any, rows: int, label_shape: tuple[int, ...]) -> Any:

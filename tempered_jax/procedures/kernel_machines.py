@@ -5,9 +5,10 @@ import dataclasses
 from .._checks import BySize, at_size, check_choice, check_number
 from ..kernels import Kernel, as_kernel
 from ..kernels.kernel import GramFunction
-from . import cholesky, eigenpro_solver
-from .contract import Batch, Fits, Procedure, Steps, single_fit
-from .eigenpro_solver import eigenpro
+from ..solvers import cholesky, eigenpro_solver
+from ..solvers.batch import Batch, Fits, Job, Steps
+from ..solvers.eigenpro_solver import eigenpro
+from .contract import Batched, FitFunction, PerJob, Procedure, Stepwise, built_in
 from .kernel_theory import eigenlearning
 
 # Fixed, so that a profile is the same on every machine. The direct solve needs 4.4 GiB here.
@@ -38,16 +39,11 @@ def kernel_regression(
     if solver != "auto":
         return direct if solver == "direct" else iterative
 
-    def for_size(n: int) -> Procedure:
-        return direct if n <= LARGEST_DIRECT_SIZE else iterative
+    def choose(job: Job) -> FitFunction:
+        return (direct if job.sizes[-1] <= LARGEST_DIRECT_SIZE else iterative).fit
 
-    return Procedure(
-        direct.name,
-        lambda key, x, y, x_test: for_size(len(x)).fit(key, x, y, x_test),
-        settings={**direct.settings, "solver": "auto"},
-        theory=direct.theory,
-        for_job=lambda job: for_size(job.sizes[-1]),
-    )
+    fit = PerJob(choose, theory=eigenlearning(kernel, ridge))
+    return built_in("kernel_regression", fit, kernel=kernel, ridge=ridge, solver="auto")
 
 
 def _direct(kernel: Kernel, ridge: BySize[float]) -> Procedure:
@@ -60,15 +56,10 @@ def _direct(kernel: Kernel, ridge: BySize[float]) -> Procedure:
             return [fits for part in batch.by_size() for fits in solve(part)]
         return solve(batch)
 
-    return Procedure(
-        "kernel_regression",
-        single_fit(fit_many),
-        settings={"kernel": kernel, "ridge": ridge, "solver": "direct"},
-        fit_many=fit_many,
-        memory=cholesky.memory,
-        is_linear=True,
-        theory=eigenlearning(kernel, ridge),
+    fit = Batched(
+        fit_many, is_linear=True, memory=cholesky.memory, theory=eigenlearning(kernel, ridge)
     )
+    return built_in("kernel_regression", fit, kernel=kernel, ridge=ridge, solver="direct")
 
 
 def _iterative(kernel: Kernel, ridge: BySize[float], limits: eigenpro) -> Procedure:
@@ -77,16 +68,14 @@ def _iterative(kernel: Kernel, ridge: BySize[float], limits: eigenpro) -> Proced
         return eigenpro_solver.steps(limits, kernel.at(n), _ridge_at(ridge, n), batch)
 
     solver = {"solver": "eigenpro", **dataclasses.asdict(limits)}
-    return Procedure(
-        "kernel_regression",
-        single_fit(lambda batch: [steps(batch).run()]),
-        settings={"kernel": kernel, "ridge": ridge, **solver},
-        steps=steps,
-        memory=eigenpro_solver.memory,
+    fit = Stepwise(
+        steps,
         seconds=lambda job: eigenpro_solver.seconds(limits, kernel, job),
         is_shardable=False,
+        memory=eigenpro_solver.memory,
         theory=eigenlearning(kernel, ridge),
     )
+    return built_in("kernel_regression", fit, kernel=kernel, ridge=ridge, **solver)
 
 
 def _ridge_at(ridge: BySize[float], n: int) -> float:

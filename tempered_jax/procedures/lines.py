@@ -6,12 +6,13 @@ import numpy as np
 from jax.tree_util import Partial
 from jaxtyping import Array
 
+from ..solvers.batch import Job
+from ..solvers.blocks import block_bytes, map_blocks
+from ..solvers.smoothers import Problem, Smoothed, column_bytes, linear_smoother, only_feature
+from ..solvers.status import Status
 from ..tasks import Task
-from .blocks import block_bytes, map_blocks
-from .contract import Job, Procedure, Theory, single_fit
+from .contract import Batched, Procedure, Theory, built_in
 from .simplices import simplicial_limit
-from .smoothers import Problem, Smoothed, column_bytes, linear_smoother, only_feature
-from .status import Status
 
 
 def piecewise_linear() -> Procedure:
@@ -21,14 +22,10 @@ def piecewise_linear() -> Procedure:
     stays constant, and a repeated input gets the mean of its labels.
     """
     fit_many = linear_smoother(lambda n: Partial(_join))
-    return Procedure(
-        "piecewise_linear",
-        single_fit(fit_many),
-        fit_many=fit_many,
-        memory=lambda job: 6 * column_bytes(job),
-        theory=simplicial_limit,
-        is_linear=True,
+    fit = Batched(
+        fit_many, is_linear=True, memory=lambda job: 6 * column_bytes(job), theory=simplicial_limit
     )
+    return built_in("piecewise_linear", fit)
 
 
 def polynomial() -> Procedure:
@@ -50,14 +47,8 @@ def polynomial() -> Procedure:
         return Theory("catastrophic", np.inf, "Between random nodes, noise grows without bound.")
 
     fit_many = linear_smoother(lambda n: Partial(_lagrange))
-    return Procedure(
-        "polynomial",
-        single_fit(fit_many),
-        fit_many=fit_many,
-        memory=memory,
-        theory=theory,
-        is_linear=True,
-    )
+    fit = Batched(fit_many, is_linear=True, memory=memory, theory=theory)
+    return built_in("polynomial", fit)
 
 
 def _join(problem: Problem) -> Smoothed:

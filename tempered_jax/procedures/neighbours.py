@@ -10,10 +10,11 @@ from jaxtyping import Array
 
 from .._checks import BySize, check_count, count_at
 from ..kernels.distances import distances, first_occurrence
+from ..solvers.batch import Batch, Fits, Job
+from ..solvers.blocks import block_bytes, map_blocks, over_seeds
+from ..solvers.columns import from_columns, to_columns
 from ..tasks import Task
-from .blocks import block_bytes, map_blocks, over_seeds
-from .columns import from_columns, to_columns
-from .contract import Batch, Fits, Job, Procedure, Theory, single_fit
+from .contract import Batched, Procedure, Theory, built_in
 
 _FEW_NEIGHBOURS = 16  # with more, merging the best of each size costs more than searching afresh
 
@@ -48,15 +49,8 @@ def knn(k: BySize[int] = 1) -> Procedure:
         level = 1 / k if task.kind == "regression" or k == 1 else np.nan
         return Theory("tempered", level, f"A constant k = {k} never averages the noise away.")
 
-    return Procedure(
-        "knn",
-        single_fit(fit_many),
-        {"k": k},
-        fit_many=fit_many,
-        memory=memory,
-        theory=theory,
-        is_linear=True,
-    )
+    fit = Batched(fit_many, is_linear=True, memory=memory, theory=theory)
+    return built_in("knn", fit, k=k)
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -1,13 +1,15 @@
 """Giving a learner a table's rows as a DataFrame, in place of their encoding."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
+from ..solvers.batch import Job
 from ..tasks import PreparedTask, Task
-from .contract import Fit, Job, Procedure
+from .contract import Fit, FitFunction, PerJob, Procedure
 
 
 def with_raw_rows(procedure: Procedure, task: Task) -> tuple[Procedure, Task]:
@@ -20,19 +22,19 @@ def with_raw_rows(procedure: Procedure, task: Task) -> tuple[Procedure, Task]:
         raise ValueError("Only a table has raw rows to give. Leave out `raw`.")
     if not isinstance(procedure, Procedure):
         raise TypeError("Wrap the learner in procedures.from_sklearn or from_function first.")
-    if not procedure.runs_on_host:
+    if getattr(procedure.fit, "theory", None) or not procedure.runs_on_host:
         raise ValueError(f"{procedure.name} needs numbers, so it cannot take raw rows.")
-    numbered = task.row_numbers
-    settings = {**numbered.settings, "frame": task.frame}
-    return _by_row_number(procedure, task.frame), dataclasses.replace(numbered, settings=settings)
+    frame, numbered = task.frame, task.row_numbers
 
-
-def _by_row_number(procedure: Procedure, frame: Any) -> Procedure:
-    def fit(key: PRNGKeyArray, x: np.ndarray, y: Any, x_test: np.ndarray) -> Fit:
+    def fit(key: PRNGKeyArray, x: np.ndarray, y: Any, x_test: np.ndarray, job: Job) -> Fit:
         train, test = (frame.iloc[rows[:, 0]].reset_index(drop=True) for rows in (x, x_test))
-        return procedure.fit(key, train, y, test)
+        return procedure.for_job(job).fit(key, train, y, test)
 
-    def for_job(job: Job) -> Procedure:
-        return _by_row_number(procedure.for_job(job) if procedure.for_job else procedure, frame)
+    def choose(job: Job) -> FitFunction:
+        procedure.for_job(job)  # which refuses a job that does not suit it
+        return functools.partial(fit, job=job)
 
-    return dataclasses.replace(procedure, fit=fit, for_job=for_job)
+    return (
+        dataclasses.replace(procedure, fit=PerJob(choose)),
+        dataclasses.replace(numbered, settings={**numbered.settings, "frame": frame}),
+    )

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from ..solvers.batch import Batch, Fits, Job
+from ..solvers.columns import from_columns, to_columns
+from ..solvers.smoothers import column_bytes
+from ..solvers.status import Status
 from ..tasks import Task
-from .columns import from_columns, to_columns
-from .contract import Batch, Fits, Job, Procedure, Theory, single_fit
-from .smoothers import column_bytes
-from .status import Status
+from .contract import Batched, Procedure, Theory, built_in
 
 
 def simplicial() -> Procedure:
@@ -21,7 +22,7 @@ def simplicial() -> Procedure:
     of its labels. It runs in SciPy, so not under `jit`, and refuses sizes at which n·d! passes two
     million, for d > 2.
     """
-    from . import delaunay
+    from ..solvers import delaunay
 
     def fit_one(x: np.ndarray, labels: np.ndarray, x_test: np.ndarray) -> tuple[Any, ...]:
         from scipy.spatial import QhullError
@@ -55,14 +56,8 @@ def simplicial() -> Procedure:
         simplices = min(delaunay.simplex_count(n, dim), max(delaunay.MOST_SIMPLICES, 2 * n))
         return 32 * (dim + 1) ** 2 * simplices + 3 * column_bytes(job)
 
-    return Procedure(
-        "simplicial",
-        single_fit(fit_many),
-        fit_many=fit_many,
-        memory=memory,
-        theory=simplicial_limit,
-        is_linear=True,
-    )
+    fit = Batched(fit_many, is_linear=True, memory=memory, theory=simplicial_limit)
+    return built_in("simplicial", fit)
 
 
 def simplicial_limit(task: Task, sizes: np.ndarray, noise: np.ndarray) -> Theory | None:

@@ -8,10 +8,11 @@ from jaxtyping import Array
 
 from .._checks import BySize, at_size, check_number
 from ..kernels.distances import squared_distances
+from ..solvers.batch import Job
+from ..solvers.blocks import block_bytes, map_blocks
+from ..solvers.smoothers import Problem, Smoothed, column_bytes, linear_smoother
 from ..tasks import Task
-from .blocks import block_bytes, map_blocks
-from .contract import Job, Procedure, Theory, single_fit
-from .smoothers import Problem, Smoothed, column_bytes, linear_smoother
+from .contract import Batched, Procedure, Theory, built_in
 
 
 def nadaraya_watson(power: BySize[float]) -> Procedure:
@@ -42,15 +43,8 @@ def nadaraya_watson(power: BySize[float]) -> Procedure:
         return Theory("tempered", level, reason)
 
     fit_many = linear_smoother(smoother_at)
-    return Procedure(
-        "nadaraya_watson",
-        single_fit(fit_many),
-        {"power": power},
-        fit_many=fit_many,
-        memory=memory,
-        theory=theory,
-        is_linear=True,
-    )
+    fit = Batched(fit_many, is_linear=True, memory=memory, theory=theory)
+    return built_in("nadaraya_watson", fit, power=power)
 
 
 def _average(power: Array, problem: Problem) -> Smoothed:

@@ -15,11 +15,12 @@ from jaxtyping import Array, Float
 from .._checks import BySize, check_numbers
 from ..kernels import Kernel, as_kernel
 from ..kernels.kernel import GramFunction
-from .blocks import kernel_product, over_seeds
-from .columns import from_columns, to_columns
-from .contract import Batch, Fits, Job, Procedure, single_fit
-from .soundness import LARGEST_ROUND_OFF, is_near_identity
-from .status import Status
+from ..solvers.batch import Batch, Fits, Job
+from ..solvers.blocks import kernel_product, over_seeds
+from ..solvers.columns import from_columns, to_columns
+from ..solvers.soundness import LARGEST_ROUND_OFF, is_near_identity
+from ..solvers.status import Status
+from .contract import Batched, Procedure, built_in
 
 # In units of tr K: from the least that float64 resolves to enough to predict all but zero.
 _DEFAULT_RIDGES = np.logspace(-12, 2, 57)
@@ -52,13 +53,8 @@ def tuned_kernel_regression(
         n = job.sizes[-1]
         return 8 * n * (4.2 * n + 6 * job.levels * job.outputs)
 
-    return Procedure(
-        "tuned_kernel_regression",
-        single_fit(fit_many),
-        settings={"kernel": kernel, "ridges": ridges},
-        fit_many=fit_many,
-        memory=memory,
-    )
+    fit = Batched(fit_many, memory=memory)
+    return built_in("tuned_kernel_regression", fit, kernel=kernel, ridges=ridges)
 
 
 def _checked_ridges(name: str, ridges: Any) -> np.ndarray:

@@ -6,7 +6,7 @@ the n unit vectors as labels gives the columns of S.
 
 import numpy as np
 
-from ..procedures import Fits, Status
+from ..procedures import Batched, Fits, Status
 from .batches import Labels, draw_batch
 from .distribution.sharding import fit_sharded
 from .scoring import Cells, score
@@ -18,10 +18,10 @@ def averaged_cells(study: Study, unit: Grid) -> Cells:
     (n,), seeds = unit.sizes, len(unit.seeds)
     batch, labels = draw_batch(study, Grid((0.0,), unit.sizes, unit.seeds))
     columns = np.concatenate([batch.labels[0], np.broadcast_to(np.eye(n), (seeds, n, n))], axis=1)
-    assert study.procedure.fit_many is not None
+    assert isinstance(study.procedure.fit, Batched)
     (fits,) = fit_sharded(
         study.procedure,
-        study.procedure.fit_many,
+        study.procedure.fit.many,
         batch._replace(labels=(columns,)),
         split_levels=False,
     )

@@ -62,9 +62,10 @@ def annotate(profile: xr.Dataset, study: Study, job: Job) -> xr.Dataset:
     known = {"n_classes": task.n_classes, "max_size": task.max_size, "bayes_risk": task.bayes_risk}
     profile.attrs.update({name: value for name, value in known.items() if value is not None})
 
-    if procedure.theory is None or study.noise_model is not None:
+    expect = getattr(procedure.fit, "theory", None)
+    if expect is None or study.noise_model is not None:
         return profile
-    theory = procedure.theory(task, profile["n"].values, profile["noise"].values)
+    theory = expect(task, profile["n"].values, profile["noise"].values)
     if theory is None:
         return profile
     if theory.risk is not None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..procedures import Job
+from ..procedures import Batched, Job
 from .machines import Machine, this_machine
 from .study import Grid, Study
 
@@ -21,12 +21,11 @@ _MOST_PREDICTION_BYTES = 2**27
 def plan(study: Study, grid: Grid, job: Job, machine: Machine | None = None) -> list[Grid]:
     """Units that cover `grid`. Raises `ValueError` if not even one fit has room on the machine."""
     procedure, machine = study.procedure, machine or this_machine()
-    if not procedure.is_shardable:
+    if not getattr(procedure.fit, "is_shardable", True):
         machine = machine._replace(devices=1)
     is_wide = _prediction_bytes(job) > _MOST_PREDICTION_BYTES
-    shares_sizes = procedure.fit_many and not study.averages_noise and not is_wide
+    shares_sizes = isinstance(procedure.fit, Batched) and not (study.averages_noise or is_wide)
     size_groups = [grid.sizes] if shares_sizes else [(n,) for n in grid.sizes]
-    batches = procedure.fit_many is not None or procedure.steps is not None
 
     units = []
     for sizes in size_groups:
@@ -43,7 +42,8 @@ def plan(study: Study, grid: Grid, job: Job, machine: Machine | None = None) -> 
                 f"{machine.room / 2**30:,.1f} GiB. Use smaller sizes."
             )
         levels = max(count for count, need in needs.items() if need <= machine.room)
-        seeds = _seeds_at_once(len(grid.seeds), needs[levels], machine) if batches else 1
+        seeds = _seeds_at_once(len(grid.seeds), needs[levels], machine)
+        seeds = 1 if procedure.runs_on_host else seeds
         blocks = itertools.product(_chunks(grid.seeds, seeds), _chunks(grid.noise, levels))
         units += [Grid(noise, sizes, repeats) for repeats, noise in blocks]
     # Seed by seed, so that a sweep cut short has whole learning curves.
@@ -71,8 +71,8 @@ def unit_bytes(study: Study, job: Job) -> float:
         job = job._replace(levels=job.sizes[-1] + 1)
     stays_sparse = job.is_sparse and study.procedure.runs_on_host
     inputs = 0 if stays_sparse else 8 * (job.sizes[-1] + job.test_size) * job.features
-    own = study.procedure.memory(job) if study.procedure.memory else 0
-    return own + 3 * (inputs + _prediction_bytes(job))
+    memory = getattr(study.procedure.fit, "memory", None)
+    return (memory(job) if memory else 0) + 3 * (inputs + _prediction_bytes(job))
 
 
 def _prediction_bytes(job: Job) -> int:

@@ -129,7 +129,11 @@ def dry_run(
         len(machines),
         max((_memory(study, unit, job, machine) for unit in units), default=0),
         "Python and the stored data"
-        + ("" if study.procedure.memory else ", and whatever the learner itself needs"),
+        + (
+            ""
+            if getattr(study.procedure.fit, "memory", None)
+            else ", and whatever the learner itself needs"
+        ),
         *times.estimate(collections.Counter(map(timing.shape_of, units))),
         _basis(times, units),
     )

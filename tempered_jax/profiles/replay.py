@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..procedures.status import in_full
+from ..solvers.status import in_full
 from ..tasks import Draw, Task
 from .results import Piece
 from .scoring import Cells

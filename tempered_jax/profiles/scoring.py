@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..procedures import Fits, Status
-from ..procedures.status import Reason
+from ..solvers.status import Reason
 from .batches import Labels, as_targets
 from .study import Metric, Study
 

@@ -12,7 +12,7 @@ from jaxtyping import PRNGKeyArray
 from scipy import sparse
 
 from .._checks import check_count, check_numbers
-from ..procedures import Job, Procedure, from_function
+from ..procedures import Batched, Job, Procedure, Stepwise, from_function
 from ..tasks import NoiseModel, Task, flip_labels, gaussian_noise
 
 type Metric = Callable[[np.ndarray, np.ndarray], float]
@@ -113,25 +113,22 @@ def prepare(
     )
     shapes = len(grid.noise), len(preview.y_test), preview.x.shape[1:], task.n_classes or 1
     job = Job(grid.sizes, *shapes, sparse.issparse(preview.x), task.labels, task.columns)
-    if procedure.for_job is not None:
-        study = dataclasses.replace(study, procedure=procedure.for_job(job))
-    return study, grid, job
+    return dataclasses.replace(study, procedure=procedure.for_job(job)), grid, job
 
 
 def watched(study: Study) -> Study:
     """The same study, measured all along its training."""
-    if study.procedure.steps is None:
+    if not isinstance(study.procedure.fit, Stepwise):
         raise TypeError(
             "procedure must train in steps, as networks and gradient_flow do, but "
             f"{study.procedure.name} does not. Use noise_profile."
         )
-    stepwise = dataclasses.replace(study.procedure, fit_many=None)
-    return dataclasses.replace(study, procedure=stepwise, is_watched=True)
+    return dataclasses.replace(study, is_watched=True)
 
 
 def averaged(study: Study) -> Study:
     """The same study, with each risk averaged exactly over the Gaussian noise."""
-    if not (study.procedure.is_linear and study.procedure.fit_many):
+    if not (isinstance(study.procedure.fit, Batched) and study.procedure.fit.is_linear):
         raise ValueError(
             "average_noise needs a learner that is linear in the labels, such as knn or "
             f"kernel_regression with the direct solver, and this {study.procedure.name} is not."

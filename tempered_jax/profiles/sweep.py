@@ -11,7 +11,7 @@ import jax
 import xarray as xr
 
 from ..procedures import Job, Procedure
-from ..procedures.status import Reason
+from ..solvers.status import Reason
 from ..tasks import NoiseModel, Task
 from .dataset import annotate
 from .distribution.workers import check_saved, open_workers, smallest

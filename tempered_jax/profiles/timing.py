@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..procedures import Job
-from ..procedures.status import in_full
+from ..solvers.status import in_full
 from .results import Piece
 from .study import Grid, Study
 from .units import run_piece
@@ -104,10 +104,10 @@ def from_trials(shape: Shape, levels: int, trials: Sequence[Trial]) -> Estimate:
 
 def from_pace(study: Study, units: Sequence[Grid], job: Job) -> dict[Shape, Estimate]:
     """The times of units whose learner can time itself, by `shape_of`."""
-    assert study.procedure.seconds is not None
+    fit: Any = study.procedure.fit
     return {
         (sizes, levels, seeds): Estimate(
-            *np.multiply(seeds, study.procedure.seconds(job._replace(sizes=sizes, levels=levels)))
+            *np.multiply(seeds, fit.seconds(job._replace(sizes=sizes, levels=levels)))
         )
         for sizes, levels, seeds in set(map(shape_of, units))
     }
@@ -145,7 +145,7 @@ class Timetable:
     ) -> None:
         """Time the units that are unlike any finished: by the learner's pace, or else by trials."""
         untimed = [unit for unit in units if shape_of(unit) not in self.timed]
-        if untimed and study.procedure.seconds:
+        if untimed and getattr(study.procedure.fit, "seconds", None):
             self.paced = call(functools.partial(from_pace, units=untimed, job=job))
         elif untimed and seconds:
             largest = max(untimed, key=lambda unit: (unit.sizes[-1], len(unit.noise)))

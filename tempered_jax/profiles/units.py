@@ -9,8 +9,8 @@ import jax
 import numpy as np
 
 from .._precision import to_host
-from ..procedures import Batch, Fit, Fits, Procedure, Status, Steps
-from ..procedures.status import Reason
+from ..procedures import Batch, Batched, Fit, Fits, Procedure, Status, Steps, Stepwise
+from ..solvers.status import Reason
 from ..tasks.inputs import stacked
 from .averaging import averaged_cells
 from .batches import draw_batch
@@ -48,8 +48,8 @@ def run_piece(
 def _watch(study: Study, unit: Grid, on_step: Callable[[int], None]) -> Cells:
     """Every measurement at the start and after each step, along a new last axis."""
     batch, labels = draw_batch(study, unit)
-    assert study.procedure.steps is not None
-    steps = study.procedure.steps(batch)
+    assert isinstance(study.procedure.fit, Stepwise)
+    steps = study.procedure.fit.steps(batch)
 
     def measure(state: Any, step: int) -> Cells:
         cells = score(study, to_host([steps.read(state)]), labels)
@@ -67,13 +67,13 @@ def run_unit(study: Study, unit: Grid, train: Callable[[Steps], Fits] = Steps.ru
     if study.averages_noise:
         return averaged_cells(study, unit)
     batch, labels = draw_batch(study, unit)
-    procedure, steps = study.procedure, study.procedure.steps
-    if procedure.fit_many is not None:
-        fits = fit_sharded(procedure, procedure.fit_many, batch, split_levels=False)
-    elif steps is not None:
+    procedure, fit = study.procedure, study.procedure.fit
+    if isinstance(fit, Batched):
+        fits = fit_sharded(procedure, fit.many, batch, split_levels=False)
+    elif isinstance(fit, Stepwise):
         fits = fit_sharded(
             procedure,
-            lambda sharded: [train(steps(part)) for part in sharded.by_size()],
+            lambda sharded: [train(fit.steps(part)) for part in sharded.by_size()],
             batch,
             split_levels=True,
         )

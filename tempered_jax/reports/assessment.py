@@ -7,10 +7,10 @@ from collections.abc import Callable, Collection, Sequence
 import xarray as xr
 
 from ..forecasts import with_kernel_theory
+from ..procedures.contract import origin
 from ..profiles import noise_profile
 from ..tasks import Task
 from .catalogue import sample_inputs
-from .families import family
 from .findings import Finding
 from .folders import arrange
 from .layout import REMEDIES
@@ -83,8 +83,8 @@ def data_notes(sweeps: Sequence[Sweep]) -> tuple[str, ...]:
 
 def _with_theory(sweep: Sweep, profile: xr.Dataset) -> xr.Dataset:
     """Add Eq. 4 for kernel regression on real data, from the spectrum of a sample of the inputs."""
-    settings, task = sweep.procedure.settings, sweep.task
-    applies = family(sweep.procedure) == "kernel_regression" and task.kind == "regression"
+    (name, settings), task = origin(sweep.procedure), sweep.task
+    applies = name == "kernel_regression" and task.kind == "regression"
     if not applies or "theory_risk" in profile or 0 not in profile["noise"]:
         return profile
     x = sample_inputs(task)

@@ -10,8 +10,8 @@ import xarray as xr
 
 from .. import procedures
 from ..procedures import Procedure
+from ..procedures.contract import origin
 from .changes import Change, Reading, risk_change
-from .families import family
 from .readings import measured_sizes, usual_noise
 
 _log = logging.getLogger("tempered_jax")
@@ -63,7 +63,7 @@ def trial_size(profile: xr.Dataset) -> int | None:
 
 def remedy_for(procedure: Procedure, n: int) -> Remedy | None:
     """None if the learner is regularised in that way already, or no remedy is known for it."""
-    name, settings, k = family(procedure), procedure.settings, round(math.sqrt(n))
+    (name, settings), k = origin(procedure), round(math.sqrt(n))
     if name == "kernel_regression":
         tuned = procedures.tuned_kernel_regression(settings["kernel"])
         return Remedy("a ridge tuned by leave-one-out error", "ridge=tuned", tuned)

@@ -5,11 +5,11 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..procedures import Procedure, from_function, from_sklearn, with_raw_rows
+from ..procedures import Batched, Procedure, Stepwise, from_function, from_sklearn, with_raw_rows
+from ..procedures.contract import origin
 from ..profiles.study import default_sizes
 from ..tasks import PreparedTask, Task
 from .catalogue import built_in
-from .families import family
 from .layout import model_folder
 from .privacy import public_names
 
@@ -99,16 +99,16 @@ def _as_procedure(model: Any, task: Task) -> Procedure:
 
 def _suitable_sizes(task: Task, procedures: Collection[Procedure]) -> Sequence[int]:
     """The default sizes, less those with fewer examples than a model has neighbours."""
-    counts = [each.settings["k"] for each in procedures if family(each) == "knn"]
+    counts = [each.settings["k"] for each in procedures if origin(each)[0] == "knn"]
     fewest = max((k for k in counts if isinstance(k, int)), default=1)
     return [n for n in default_sizes(task) if n >= fewest] or default_sizes(task)
 
 
 def _affordable_seeds(procedure: Procedure, largest: int) -> int:
     """Small data sets are noisy, but cheap where one call answers a whole batch of fits."""
-    if procedure.steps is not None or largest > _MODERATE:
+    if isinstance(procedure.fit, Stepwise) or largest > _MODERATE:
         return 5
-    batched = procedure.fit_many is not None or family(procedure) == "kernel_regression"
+    batched = isinstance(procedure.fit, Batched) or origin(procedure)[0] == "kernel_regression"
     if largest > _SMALL:
         return 10 if batched else 5
     return 60 if batched else 10

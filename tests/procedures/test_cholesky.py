@@ -10,7 +10,8 @@ from sklearn.kernel_ridge import KernelRidge
 
 import tempered_jax as tj
 from tempered_jax.kernels import gaussian, laplace
-from tempered_jax.procedures import Batch, Status, cholesky, kernel_regression
+from tempered_jax.procedures import Batch, Status, kernel_regression
+from tempered_jax.solvers import cholesky
 
 KEY = jax.random.key(0)
 
@@ -144,7 +145,7 @@ def test_a_solve_needs_under_two_and_a_half_gram_matrices():
 def test_theory_calls_a_ridge_tempered_if_the_kernel_cannot_express_the_target():
     ridged = kernel_regression(tj.kernels.linear(), ridge=1.0)
     regimes = [
-        ridged.theory(
+        ridged.fit.theory(
             tj.tasks.sphere(2, tj.spectra.sphere_target(power)), np.array([50]), np.ones(1)
         )
         for power in ([0, 1], [0, 1, 1])
@@ -178,4 +179,4 @@ def test_tiles_change_nothing_with_repeats_uneven_sizes_and_a_singular_end(tiles
 def test_an_eigenvalue_under_round_off_is_not_taken_for_zero(function, regime):
     task = tj.tasks.sphere(4, tj.spectra.sphere_target([1] + [0] * 13 + [0.01]))
     learner = tj.procedures.kernel_regression(tj.kernels.dot_product(function), 0.1)
-    assert learner.theory(task, np.array([64]), np.array([1.0])).regime == regime
+    assert learner.fit.theory(task, np.array([64]), np.array([1.0])).regime == regime

@@ -53,11 +53,7 @@ def test_fast_path_matches_plain_fit(name, kind):
         study, grid, _ = prepare(build(), TASKS[kind](shape), [12, 24], [0, 0.3], 2, 0, None, None)
         batch, _ = draw_batch(study, grid)
         procedure = study.procedure
-        if procedure.fit_many is not None:
-            fast = procedure.fit_many(batch)
-        else:
-            fast = [procedure.steps(part).run() for part in batch.by_size()]
-        fast = jax.device_get(fast)
+        fast = jax.device_get(procedure.fit.many(batch))
 
     # The smaller size is the telling one: the fast path saw later examples, and must ignore them.
     fits, labels, n = fast[0], batch.labels[0], batch.sizes[0]

@@ -9,8 +9,9 @@ from scipy.spatial.distance import cdist
 import tempered_jax as tj
 from tempered_jax import kernels
 from tempered_jax.kernels.distances import distances
-from tempered_jax.procedures import Batch, Job, Status, eigenpro, eigenpro_epoch, kernel_regression
-from tempered_jax.procedures.eigenpro_batches import arrange
+from tempered_jax.procedures import Batch, Job, Status, eigenpro, kernel_regression
+from tempered_jax.solvers import eigenpro_epoch
+from tempered_jax.solvers.eigenpro_batches import arrange
 
 KEY = jax.random.key(0)
 N = 520  # four batches
@@ -35,7 +36,7 @@ def sample(seed=0):
 def steps(x, y, kernel=kernel(), ridge=0.0, x_test=None, **limits):  # noqa: B008
     """By default it is tested on its training inputs, which checks the residual that it carries."""
     batch = Batch(KEY[None], x[None], (y[None],), (x if x_test is None else x_test)[None])
-    return kernel_regression(kernel, ridge, eigenpro(**limits)).steps(batch)
+    return kernel_regression(kernel, ridge, eigenpro(**limits)).fit.steps(batch)
 
 
 def fit(*arguments, **options):
@@ -164,7 +165,7 @@ def test_every_row_is_in_one_batch():
 
 def test_memory_is_linear_in_n_and_the_plan_covers_it(monkeypatch):
     procedure, n = kernel_regression(kernels.laplace(), solver="eigenpro"), 200_000
-    assert procedure.memory(Job((n,), 1, 1000, (3,), 1)) < 8 * n * 9000 + 2**30
+    assert procedure.fit.memory(Job((n,), 1, 1000, (3,), 1)) < 8 * n * 9000 + 2**30
 
     x = np.random.default_rng(0).normal(size=(1536, 3))
     batches, used = arrange(x, np.arange(len(x)))
@@ -178,7 +179,7 @@ def test_memory_is_linear_in_n_and_the_plan_covers_it(monkeypatch):
             outcomes.append(eigenpro_epoch.epoch(kernels.laplace(), system, residual))
         held = sum(part.nbytes for part in jax.tree.leaves(system))
         assert len(system.kept) == count
-        assert held < procedure.memory(Job((len(x),), 1, 1, (3,), 1))
+        assert held < procedure.fit.memory(Job((len(x),), 1, 1, (3,), 1))
         np.testing.assert_array_equal(outcomes[-1], outcomes[0])  # keeping blocks changes nothing
 
 

@@ -72,9 +72,9 @@ def test_dependent_features_are_marked(p):
 
 def test_only_the_peak_is_called_catastrophic():
     arguments = tj.tasks.sphere(9), np.array([8, 16]), np.array([1.0])
-    assert procedures.random_features().theory(*arguments).regime == "catastrophic"
-    assert procedures.random_features(16).theory(*arguments) is None
-    assert procedures.random_features(ridge=0.1).theory(*arguments) is None
+    assert procedures.random_features().fit.theory(*arguments).regime == "catastrophic"
+    assert procedures.random_features(16).fit.theory(*arguments) is None
+    assert procedures.random_features(ridge=0.1).fit.theory(*arguments) is None
 
 
 def test_bad_arguments_are_named():

@@ -65,7 +65,7 @@ def test_every_size_gets_the_neighbours_of_a_stable_sort(k):
     y = generator.standard_normal(60)
     labels = tuple(y[None, None, :n] for n in sizes)
     with jax.enable_x64(True):
-        fits = knn(k).fit_many(tj.procedures.Batch(KEY[None], x[None], labels, x_test[None]))
+        fits = knn(k).fit.fit_many(tj.procedures.Batch(KEY[None], x[None], labels, x_test[None]))
     for n, fit in zip(sizes, fits, strict=True):
         order = np.argsort(np.square(x_test[:, None] - x[:n]).sum(axis=2), kind="stable")
         np.testing.assert_allclose(np.asarray(fit.test)[0, 0], y[order[:, : k(n)]].mean(axis=1))

@@ -9,7 +9,7 @@ from scipy.spatial import ConvexHull, QhullError
 
 import tempered_jax as tj
 from tempered_jax import procedures
-from tempered_jax.procedures import delaunay
+from tempered_jax.solvers import delaunay
 
 KEY = jax.random.key(0)
 

@@ -62,8 +62,8 @@ def test_under_jit_it_follows_the_caller_s_precision():
 
 def test_theory_is_silent_where_it_is_not_sure():
     grid = np.array([10]), np.array([1.0])
-    assert procedures.nadaraya_watson(1).theory(tj.tasks.sphere(2), *grid) is None
-    assert procedures.nadaraya_watson(3).theory(tj.tasks.from_arrays(X, Y), *grid) is None
+    assert procedures.nadaraya_watson(1).fit.theory(tj.tasks.sphere(2), *grid) is None
+    assert procedures.nadaraya_watson(3).fit.theory(tj.tasks.from_arrays(X, Y), *grid) is None
 
 
 def test_bad_arguments_are_named():

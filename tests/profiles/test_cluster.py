@@ -80,8 +80,10 @@ def test_the_workers_memory_and_device_count_and_not_this_hosts(client, monkeypa
     monkeypatch.setattr("jax.local_devices", lambda backend=None: [laptop])
 
     def needing(size):
-        learner = tj.procedures.from_function(least_squares)
-        return dataclasses.replace(learner, memory=lambda _: size)
+        learner = tj.procedures.knn()
+        return dataclasses.replace(
+            learner, fit=dataclasses.replace(learner.fit, memory=lambda _: size)
+        )
 
     profile = tj.noise_profile(needing(2**30), table(), [10], [1], 1, client=client)
     assert profile.attrs["device"] not in ("laptop", "")
@@ -100,11 +102,16 @@ def test_a_workers_error_reaches_the_caller_and_stops_the_others_training(client
             time.sleep(0.01)
         if batch.sizes == (10,):
             raise ValueError("Too few examples.")
-        return endless.steps(batch)
+        return endless.fit.steps(batch)
 
     with pytest.raises(ValueError, match="Too few examples"):
         tj.noise_profile(
-            dataclasses.replace(endless, steps=steps), table(), [10, 20], [1], 1, client=client
+            dataclasses.replace(endless, fit=tj.procedures.Stepwise(steps)),
+            table(),
+            [10, 20],
+            [1],
+            1,
+            client=client,
         )
     # This could never end if a worker were still training.
     client.gather([client.submit(os.getpid, workers=w, pure=False) for w in client.nthreads()])

@@ -151,7 +151,7 @@ def test_a_checkpoint_that_cannot_be_written_is_a_clear_error(tmp_path):
         toy = descent(Diary(os.devnull))
 
         def steps(batch):
-            plain = toy.steps(batch)
+            plain = toy.fit.steps(batch)
             ballast = jax.random.bits(batch.keys[0], (10_000,))
             return plain._replace(advance=lambda state: (*plain.advance(state), ballast))
 
@@ -159,7 +159,7 @@ def test_a_checkpoint_that_cannot_be_written_is_a_clear_error(tmp_path):
         jax.config.update("jax_enable_compilation_cache", False)  # which the limit would damage
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
-        heavy = tj.procedures.Procedure("heavy", toy.fit, toy.settings, steps=steps)
+        heavy = tj.procedures.Procedure("heavy", tj.procedures.Stepwise(steps), toy.settings)
         with pytest.raises(OSError, match=r"(?s)Could not write the checkpoint.*to resume"):
             tj.noise_profile(heavy, table(), [10], [1], 1, out=tmp_path, progress=False)
         sys.exit(7)

@@ -19,7 +19,7 @@ def halving(clock, last, stride=lambda n: 1):
 
         return Steps(lambda: 0, lambda t: min(t + stride(n), last(n)), lambda t: t == last(n), read)
 
-    return Procedure("halving", None, steps=steps)
+    return Procedure("halving", tj.procedures.Stepwise(steps))
 
 
 @pytest.mark.parametrize("clock", ["time", "epochs", None])

@@ -11,11 +11,11 @@ from long_runs import Diary, descent, files_in, least_squares, noting, table
 
 import tempered_jax as tj
 from tempered_jax.cli import running
-from tempered_jax.procedures import eigenpro_solver
 from tempered_jax.profiles import outlook, progress, timing, units
 from tempered_jax.profiles.storage import checkpoints
 from tempered_jax.profiles.study import Grid
 from tempered_jax.profiles.timing import Timetable, Trial
+from tempered_jax.solvers import eigenpro_solver
 
 
 def test_a_dry_run_lists_what_is_left_from_the_saved_times_and_changes_nothing(tmp_path):
@@ -144,5 +144,5 @@ def test_eigenpro_is_timed_by_its_blocks_and_its_limit_on_epochs(monkeypatch):
     ticks = iter(range(10**6))
     monkeypatch.setattr(eigenpro_solver, "time", SimpleNamespace(perf_counter=lambda: next(ticks)))
     learner = tj.procedures.kernel_regression(tj.kernels.laplace(), solver="eigenpro")
-    likely, longest = learner.seconds(tj.procedures.Job((1536,), 2, 128, (3,), 1))
+    likely, longest = learner.fit.seconds(tj.procedures.Job((1536,), 2, 128, (3,), 1))
     assert longest - likely == (100 - 10) * 78  # 12 batches have 78 blocks in half of the matrix

@@ -35,11 +35,17 @@ def test_seeds_that_do_not_divide_evenly_give_one_devices_results():
         kernel, shards = tj.procedures.nadaraya_watson(2), []
 
         def fit_many(batch):
-            fits = kernel.fit_many(batch)
+            fits = kernel.fit.fit_many(batch)
             shards.append([len(shard.data) for shard in fits[0].test.addressable_shards])
             return fits
 
-        arguments = dataclasses.replace(kernel, fit_many=fit_many), table(), [20], [0, 1], 7
+        arguments = (
+            dataclasses.replace(kernel, fit=tj.procedures.Batched(fit_many)),
+            table(),
+            [20],
+            [0, 1],
+            7,
+        )
         spread, single = tj.noise_profile(*arguments), on_one_device(*arguments)
         assert shards == [[2, 2, 2, 2], [7]]
         xr.testing.assert_allclose(spread, single, rtol=1e-10)
@@ -65,10 +71,16 @@ def test_training_spreads_over_noise_levels_too_and_resumes_there(tmp_path):
                 shapes.add(state[2]["weights"].addressable_shards[0].data.shape[:2])
                 return plain.read(state)
 
-            plain = toy.steps(batch)
+            plain = toy.fit.steps(batch)
             return plain._replace(read=read)
 
-        arguments = dataclasses.replace(toy, steps=steps), table(), [20], [0, 0.5, 1, 2], 2
+        arguments = (
+            dataclasses.replace(toy, fit=tj.procedures.Stepwise(steps)),
+            table(),
+            [20],
+            [0, 0.5, 1, 2],
+            2,
+        )
         checkpoint_every_step()
         diary.order("interrupt", at=3)
         with pytest.raises(KeyboardInterrupt):
@@ -84,7 +96,7 @@ def test_training_spreads_over_noise_levels_too_and_resumes_there(tmp_path):
 
 @pytest.mark.parametrize(("platform", "expected"), [("gpu", [4, 3]), ("cpu", [1] * 7)])
 def test_each_accelerator_takes_a_large_seed_but_simulated_devices_share_memory(platform, expected):
-    large = dataclasses.replace(tj.procedures.knn(), memory=lambda job: 0.9e9)
+    large = needing(0.9e9, tj.procedures.knn())
     grid, job = Grid((1.0,), (10,), tuple(range(7))), Job((10,), 1, 10, (1,), 1)
     units = plan(Study(large, None, 0, {}, None), grid, job, Machine(platform, platform, 4, 1e9))
     assert [len(unit.seeds) for unit in units] == expected
@@ -92,7 +104,11 @@ def test_each_accelerator_takes_a_large_seed_but_simulated_devices_share_memory(
 
 def test_a_learner_that_keeps_to_one_device_is_planned_for_one():
     learner = tj.procedures.kernel_regression(tj.kernels.laplace(), solver="eigenpro")
-    large = dataclasses.replace(learner, memory=lambda job: 0.9e9)
+    large = needing(0.9e9, learner)
     grid, job = Grid((1.0,), (10,), tuple(range(4))), Job((10,), 1, 10, (1,), 1)
     units = plan(Study(large, None, 0, {}, None), grid, job, Machine("gpu", "gpu", 4, 1e9))
     assert [len(unit.seeds) for unit in units] == [1] * 4
+
+
+def needing(size, learner):
+    return dataclasses.replace(learner, fit=dataclasses.replace(learner.fit, memory=lambda _: size))

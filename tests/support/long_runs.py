@@ -15,8 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import tempered_jax as tj
-from tempered_jax.procedures import Fits, Procedure, Steps
-from tempered_jax.procedures.contract import single_fit
+from tempered_jax.procedures import Fits, Procedure, Steps, Stepwise
 from tempered_jax.profiles.storage import checkpoints
 
 
@@ -116,8 +115,7 @@ def descent(diary, epochs=8):
 
         return Steps(init, advance, lambda state: state[0] == epochs, read)
 
-    fit = single_fit(lambda batch: [steps(batch).run()])
-    return Procedure("descent", fit, {"epochs": epochs}, steps=steps)
+    return Procedure("descent", Stepwise(steps), {"epochs": epochs})
 
 
 def checkpoint_every_step(set_attribute=setattr):

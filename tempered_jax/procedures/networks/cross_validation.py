@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from jaxtyping import Float, UInt32
 
-from ..contract import Steps
-from ..status import Status
+from ...solvers.batch import Steps
+from ...solvers.status import Status
 from .examples import Split
 from .training import State, Training
 

@@ -10,11 +10,12 @@ from ..._checks import BySize, at_size, check_number
 from ..._precision import eager_float64
 from ...kernels import Kernel, as_kernel, neural_tangents_module
 from ...kernels.kernel import GramFunction
-from ..columns import from_columns, to_columns
-from ..contract import Batch, Fits, Job, Procedure, Steps, single_fit
+from ...solvers.batch import Batch, Fits, Job, Steps
+from ...solvers.columns import from_columns, to_columns
+from ...solvers.soundness import LARGEST_ROUND_OFF
+from ...solvers.status import Status
+from ..contract import Procedure, Stepwise, built_in
 from ..kernel_machines import kernel_regression
-from ..soundness import LARGEST_ROUND_OFF
-from ..status import Status
 
 _FIRST_TIME = 0.01
 _TIMES_PER_DECADE = 10
@@ -63,14 +64,8 @@ def gradient_flow(kernel: Kernel | GramFunction, time: BySize[float]) -> Procedu
             read,
         )
 
-    return Procedure(
-        "gradient_flow",
-        single_fit(lambda batch: [steps(batch).run()]),
-        settings={"kernel": kernel, "time": time},
-        steps=steps,
-        memory=_memory,
-        is_shardable=False,
-    )
+    fit = Stepwise(steps, is_shardable=False, memory=_memory)
+    return built_in("gradient_flow", fit, kernel=kernel, time=time)
 
 
 @eager_float64  # neural-tangents' `predict` cannot be traced

@@ -4,6 +4,7 @@ Each takes a `recipe`: a `Recipe`, or the name of one of the paper's. Further ke
 fields, as in `mlp(recipe="mnist", stop=AfterEpochs(1))`.
 """
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -134,7 +135,8 @@ def from_flax(
         changes["optimiser"] = optimiser
     network = Network(lambda n, outputs: model, as_recipe(recipe, changes))
     name = name or (type(module).__name__ if isinstance(module, nn.Module) else "nnx_module")
-    return network.as_procedure(name, {"module": module} | network.recipe.settings)
+    procedure = network.as_procedure("from_flax", {"module": module} | network.recipe.settings)
+    return dataclasses.replace(procedure, name=name)
 
 
 def _convolutional(

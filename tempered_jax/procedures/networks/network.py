@@ -10,8 +10,9 @@ import numpy as np
 from ..._checks import BySize, at_size
 from ..._cores import runs_at_once
 from ..._precision import is_eager
-from ..contract import Batch, Fits, Job, Procedure, Steps, single_fit
-from ..status import Status
+from ...solvers.batch import Batch, Fits, Job, Steps
+from ...solvers.status import Status
+from ..contract import Procedure, Stepwise, built_in
 from .cross_validation import early_stopped
 from .descent import Descent, is_threaded, is_vmapped, steps_a_call
 from .examples import Coding, Split, joined_inputs, merge_repeats, place
@@ -41,20 +42,13 @@ class Network:
     time_per_epoch: float | None = None
 
     def as_procedure(self, name: str, settings: Mapping[str, Any]) -> Procedure:
-        def fit_many(batch: Batch) -> list[Fits]:
-            if not is_eager():
-                raise TypeError(f"{name} decides when to stop as it runs. Call it outside jit.")
-            return [self.steps(batch).run()]
-
-        offers: dict[str, Any] = {
-            "steps": self.steps,
-            "memory": self.memory,
-            "seconds": self.seconds,
-        }
-        return Procedure(name, single_fit(fit_many), settings, **offers)
+        fit = Stepwise(self.steps, self.seconds, memory=self.memory)
+        return built_in(name, fit, **settings)
 
     def steps(self, batch: Batch) -> Steps:
         """The runs are all the seeds and noise levels of the batch, seed by seed."""
+        if not is_eager():
+            raise TypeError("A network decides when to stop as it runs. Call it outside jit.")
         y = np.asarray(batch.labels[0], float)
         seeds, levels, n = y.shape[:3]
         regimen, labels = self._regimen(n), y.reshape(seeds, levels, n, -1)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float, UInt32
 
-from ..status import Status
+from ...solvers.status import Status
 from .descent import Descent, Lesson
 from .examples import Coding, Split
 from .losses import example_losses

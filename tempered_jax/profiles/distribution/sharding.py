@@ -27,7 +27,7 @@ def fit_sharded(
     rows = math.ceil(seeds / seeds_each)
     spare = len(devices) // rows if split_levels else 1
     columns = max(count for count in range(1, spare + 1) if levels % count == 0)
-    if rows * columns == 1 or not procedure.is_shardable:
+    if rows * columns == 1 or not getattr(procedure.fit, "is_shardable", True):
         return to_host(fit(batch))
 
     mesh = Mesh(np.reshape(devices[: rows * columns], (rows, columns)), ("seeds", "levels"))

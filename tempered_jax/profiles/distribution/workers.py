@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from ...procedures import Batched, Stepwise
 from .. import replay
 from ..machines import Machine, this_machine
 from ..results import Piece
@@ -36,7 +37,7 @@ class ThisProcess:
         """`report` hears in a few words what is going on, at the start and after each step."""
         doing = f"running {unit.label}"
         report(doing)
-        iterates = self._study.procedure.fit_many is None and self._study.procedure.steps
+        iterates = isinstance(self._study.procedure.fit, Stepwise)
         checkpoints = self._folder.checkpoint_folder(unit) if self._folder and iterates else None
         return run_piece(self._study, unit, checkpoints, lambda i: report(f"{doing}, step {i}"))
 
@@ -63,7 +64,7 @@ def open_workers(
 
 def check_saved(study: Study, folder: Folder, saved: list[Piece], workers: Any) -> None:
     """Refuse the folder unless its cells come out again."""
-    cells = replay.witnesses(saved, shares_work=study.procedure.fit_many is not None)
+    cells = replay.witnesses(saved, shares_work=isinstance(study.procedure.fit, Batched))
     if cells and (difference := workers.call(functools.partial(replay.mismatch, saved=cells))):
         raise folder.refusal(difference)
 

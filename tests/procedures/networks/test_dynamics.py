@@ -21,7 +21,7 @@ Y = 1 + np.random.default_rng(0).normal(size=16)
 def test_flow_matches_the_matrix_exponential_at_every_level(time):
     labels, gram = np.stack([Y, Y**2]), NTK(X, X)
     batch = Batch(KEY[None], X[None], (labels[None],), X_TEST[None])
-    fits = gradient_flow(NTK, time).steps(batch).run()
+    fits = gradient_flow(NTK, time).fit.steps(batch).run()
     fitted = labels @ (np.eye(16) - linalg.expm(-gram * time / 16))
     np.testing.assert_allclose(fits.train[0], fitted, atol=1e-9)
     np.testing.assert_allclose(fits.test[0], fitted @ linalg.solve(gram, NTK(X, X_TEST)), atol=1e-9)

@@ -73,7 +73,7 @@ def test_an_epoch_shows_every_example_and_fills_its_last_batch(n, twice):
 
 def test_each_run_stops_on_its_own_at_weights_that_reach_the_loss():
     procedure = linear(schedule=StepSchedule(), stop=AtLoss(1e-3))
-    fits = procedure.steps(batch_of(Y, Y / 10)).run()
+    fits = procedure.fit.steps(batch_of(Y, Y / 10)).run()
     for level, y in enumerate([Y, Y / 10]):
         losses = np.array([np.mean((X @ w - y) ** 2) for w in descend(X, y, [0.1] * 5000)])
         first = 1 + np.argmax(losses <= 1e-3)
@@ -127,7 +127,7 @@ def test_cross_validation_chooses_the_epoch_that_a_plain_search_does(warm_up):
 @pytest.mark.parametrize("stop", [AtLoss(1e-2), CrossValidated(12)])
 def test_resuming_from_any_saved_state_gives_the_same_result(stop):
     procedure, batch = linear(batch_size=16, stop=stop), batch_of(Y, X.sum(axis=1))
-    steps = procedure.steps(batch)
+    steps = procedure.fit.steps(batch)
     states = [steps.init()]
     while not steps.done(states[-1]):
         states.append(steps.advance(states[-1]))
@@ -136,7 +136,7 @@ def test_resuming_from_any_saved_state_gives_the_same_result(stop):
     assert len(kinds) == 1
     for saved in states[1 :: len(states) // 4]:
         for restore in (np.array, jnp.asarray):
-            resumed = procedure.steps(batch)._replace(init=lambda: jax.tree.map(restore, saved))  # noqa: B023
+            resumed = procedure.fit.steps(batch)._replace(init=lambda: jax.tree.map(restore, saved))  # noqa: B023
             jax.tree.map(np.testing.assert_array_equal, resumed.run(), expected)
 
 
@@ -160,12 +160,12 @@ def test_runs_train_on_the_device_that_their_labels_were_sent_to():
         procedure, used = linear(batch_size=16, stop=CrossValidated(3)), []
 
         def steps(batch):
-            own = procedure.steps(batch)
+            own = procedure.fit.steps(batch)
             state = own.advance(own.init())
             used.append({leaf.device for leaf in jax.tree.leaves(state["folds"]["weights"])})
             return own
 
-        watched = dataclasses.replace(procedure, steps=steps)
+        watched = dataclasses.replace(procedure, fit=tj.procedures.Stepwise(steps))
         arguments = watched, tj.tasks.from_arrays(X, Y, X, Y), [N], [0, 1], 2
         spread = tj.noise_profile(*arguments)
         with jax.default_device(jax.devices()[0]):

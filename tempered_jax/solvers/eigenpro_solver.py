@@ -10,8 +10,8 @@ from .._checks import check_count, check_number
 from .._cores import serial_blas
 from .._precision import is_eager
 from ..kernels import Kernel
+from .batch import Batch, Fits, Job, Steps
 from .blocks import block_bytes
-from .contract import Batch, Fits, Job, Steps
 from .eigenpro_batches import batch_shape
 from .eigenpro_epoch import KEPT_BYTES, predict
 from .eigenpro_run import Run, State

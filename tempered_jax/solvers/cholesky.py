@@ -17,9 +17,9 @@ from .._precision import is_eager, to_host
 from ..kernels import Kernel
 from ..kernels.distances import first_occurrence
 from . import tiles
+from .batch import Batch, Fits, Job
 from .blocks import kernel_product, over_seeds
 from .columns import from_columns, group_means, stack_sizes
-from .contract import Batch, Fits, Job
 from .soundness import LARGEST_ROUND_OFF, is_near_identity
 from .status import Status
 

@@ -16,8 +16,8 @@ from numpy.typing import DTypeLike
 from .._precision import eager_float64
 from ..kernels import Kernel
 from ..kernels.distances import first_occurrence
+from .batch import Fits
 from .columns import from_columns, group_means, to_columns
-from .contract import Fits
 from .eigenpro_batches import arrange
 from .eigenpro_epoch import System, epoch, predict, prepare
 from .soundness import LARGEST_ROUND_OFF, is_near_identity

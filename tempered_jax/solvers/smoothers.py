@@ -13,9 +13,9 @@ from jax.tree_util import Partial
 from jaxtyping import Array, Bool, Float, Int, PyTree
 
 from ..kernels.distances import as_rows, first_occurrence
+from .batch import Batch, FitMany, Fits, Job
 from .blocks import over_seeds
 from .columns import from_columns, group_means, to_columns
-from .contract import Batch, FitMany, Fits, Job
 from .status import Status
 
 

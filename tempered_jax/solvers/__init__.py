@@ -1,0 +1,1 @@
+"""Solvers: Cholesky for all prefixes, EigenPro, linear smoothers and gradient descent."""
