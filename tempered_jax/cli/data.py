@@ -12,11 +12,23 @@ if TYPE_CHECKING:
 
 _SEVERAL: dict[str, Any] = {"action": "append", "metavar": "COLUMN"}
 _COLUMN_OPTIONS: dict[str, dict[str, Any]] = {
-    "target": {"metavar": "COLUMN", "help": "the column to predict"},
+    "target": {
+        "metavar": "COLUMN",
+        "help": "the column to predict: its name, or its number from 0 (-1 is the last)",
+    },
     "test": {"metavar": "FILE", "help": "a separate table of audited rows to test on"},
     "group": {"metavar": "COLUMN", "help": "keep rows that share it on one side of the split"},
+    "time": {"metavar": "COLUMN", "help": "test on the rows that are latest by this column"},
+    "shuffle": {
+        "action": "store_true",
+        "default": None,
+        "help": "hold out rows at random, even in a table that runs along a date",
+    },
     "drop": {**_SEVERAL, "help": "leave this column out (repeatable, like the next two)"},
-    "keep": {**_SEVERAL, "help": "use this column although it looks like an identifier"},
+    "keep": {
+        **_SEVERAL,
+        "help": "use this column even if it looks like an identifier or the target",
+    },
     "categorical": {**_SEVERAL, "help": "read this column's numbers as categories"},
     "sheet": {"metavar": "NAME", "help": "the Excel sheet to read"},
     "date_order": {"choices": ["dmy", "mdy"], "help": "for dates such as 01/02/2024"},
@@ -35,8 +47,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "data",
         metavar="DATA",
-        help="a CSV, TSV, Excel, Parquet or .npz file, a folder of images with a folder a class, "
-        "or a data set's name, such as mnist",
+        help="a table (CSV, TSV, JSON lines, Excel, Parquet or Feather, perhaps compressed), an "
+        ".npz file, a folder of images with a folder a class, or a data set's name, such as mnist",
     )
     parser.add_argument(
         "--kind", choices=["regression", "classification"], help="default: inferred from the labels"

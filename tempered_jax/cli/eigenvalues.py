@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..tasks.tables.dialect import Dialect
-from ..tasks.tables.files import read_text
+from ..tasks.tables.files import read_text, unpack
 from ..tasks.tables.layout import cut_out, header_position
 from ..tasks.tables.sources import naming
 from ..tasks.tables.values import typed
@@ -32,7 +32,7 @@ def read_eigenvalues(path: Path, options: dict[str, Any]) -> tuple[np.ndarray, n
         dialect = Dialect(**options)
         if dialect.decimal == "," and dialect.separator is None:
             dialect = dataclasses.replace(dialect, separator=";")
-        cells, separator = read_text(path, dialect)
+        cells, separator = read_text(unpack(path), dialect)
         table = _columns(cells)
         dialect = dataclasses.replace(dialect, separator=separator)
         numbers = typed(table, dialect, [], as_numbers=list(table))
@@ -53,8 +53,8 @@ def _columns(cells: pd.DataFrame) -> pd.DataFrame:
         start = int(np.argmax(table.iloc[:, 0].str.match(_NUMBER_LIKE)))  # below any heading
         return table.iloc[start:].set_axis(["eigenvalue"], axis=1)
     heading = "eigenvalues" if header_position(cells, "eigenvalue") is None else "eigenvalue"
+    if header_position(cells, heading) is None:
+        raise ValueError(_SHAPES)
     plural = {"eigenvalues": "eigenvalue", "multiplicities": "multiplicity"}
     table = cut_out(cells, heading, []).rename(columns=folded).rename(columns=plural)
-    if "eigenvalue" not in table:
-        raise ValueError(_SHAPES)
     return table.filter(["eigenvalue", "multiplicity"])

@@ -1,5 +1,6 @@
 """Checks on inputs and labels, shared by every way of making a task."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,13 @@ from .._checks import check_finite
 from .inputs import as_inputs
 
 _FEW_CLASSES = 20
+_CLASS_NAME = re.compile(
+    r"(class|type|\b(label|category|code|id|digit|cluster|group|segment|species|status|stage))$"
+)
+_COUNT_NAME = re.compile(
+    r"^(n|no|nr|num|number) \w|\b(count|cnt|quantity|qty|claims|visits|accidents|deaths|cases|"
+    r"events|defects|goals|orders|purchases|calls|children|kids|days)$"
+)
 
 
 def checked_examples(x: Any, y: ArrayLike, suffix: str = "") -> tuple[Any, np.ndarray]:
@@ -59,18 +67,39 @@ def encode_classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return classes, numbers
 
 
-def infer_kind(y: np.ndarray) -> str:
-    """Text, booleans and a few whole numbers are classes. Anything else is a measurement.
+def infer_kind(y: np.ndarray, name: str = "") -> str:
+    """Text, booleans and a few whole numbers are classes. Counts and other numbers are quantities.
 
     A few is up to 20 values that repeat. More are classes only if numbered 0 … K−1 or 1 … K and
-    about equally common, as in CIFAR-100. Counts and ages are not so even.
+    about equally common, as in CIFAR-100. `name`, in lower-case words, may settle which they are.
     """
     if y.dtype.kind not in "iuf":
         return "classification" if y.dtype.kind in "bOSTU" else "regression"
-    values, counts = np.unique(y[np.isfinite(y)], return_counts=True)
+    values, counts = np.unique(y[np.isfinite(y)].astype(float), return_counts=True)
     if len(values) < 2 or (values % 1).any():
         return "regression"
     few = len(values) <= _FEW_CLASSES and counts.mean() >= 2
-    numbered = values[0] in (0, 1) and (np.diff(values) == 1).all()
-    balanced = counts.mean() >= 10 and counts.max() <= 4 * counts.min()
+    numbered = values[0] in (0, 1) and (np.diff(values) == 1).all() and counts.mean() >= 10
+    if _CLASS_NAME.search(name) and not _COUNT_NAME.match(name):
+        return "classification" if few or numbered else "regression"
+    if (
+        len(values) > 2
+        and values[0] >= 0
+        and (_COUNT_NAME.search(name) or _tails_off(values, counts))
+    ):
+        return "regression"
+    balanced = counts.max() <= 4 * counts.min()
     return "classification" if few or (numbered and balanced) else "regression"
+
+
+def _tails_off(values: np.ndarray, counts: np.ndarray) -> bool:
+    """Counts rise to one peak and thin out until the sample ends them. Class codes do neither."""
+    if len(values) < (4 if values[0] == 0 else 8) or np.median(np.diff(values)) > 1:
+        return False
+    body = counts[1:]  # zeros may be a second peak
+    hull = np.minimum(np.maximum.accumulate(body), np.maximum.accumulate(body[::-1])[::-1])
+    last, before = counts[-1], counts[-2]
+    thin = (
+        last <= min(3 + np.sqrt(counts.sum()) / 3, counts.max() / 8) and before < counts.max() / 2
+    )
+    return bool(thin and (np.sqrt(hull) - np.sqrt(body) < 2).all())

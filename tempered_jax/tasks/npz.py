@@ -24,7 +24,7 @@ def from_npz(
 
     Args:
         kind: "regression" or "classification". Left out, it is classification if the labels are
-            text, booleans, one-hot rows or a few whole numbers.
+            text, booleans, one-hot rows or a few whole numbers that are not counts.
         normalise: For images, as in `load`.
     """
     if kind is not None:

@@ -6,19 +6,28 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
+from .copies import are_few, number_rows
 from .encoding import MOST_CATEGORIES
 from .values import is_text
 from .wording import counted, listed, option, quoted
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(uu)?id)$|[a-z](Id|ID)$|^(?i:id)[\W_]")
 _ROW_NUMBER_NAME = re.compile(r"(^|[\W_])(index|key|no|nr|number|row|unnamed)([\W_]|$)", re.I)
+_UNIQUE = 0.98  # codes such as postcodes may be this varied, and still be categories
 _DENSE = 0.8  # distinct whole numbers that fill this share of their range are a numbering
 
 
-def choose_inputs(table: pd.DataFrame, keep: Collection[str], notes: list[str]) -> list[str]:
-    """The columns worth learning from. Those in `keep` are never taken for identifiers."""
+def choose_inputs(
+    table: pd.DataFrame, keep: Collection[str], notes: list[str]
+) -> tuple[list[str], bool]:
+    """The columns worth learning from, and whether an identifier names each distinct row.
+
+    Those in `keep` are never taken for identifiers.
+    """
     constant = [name for name, column in table.items() if column.nunique(dropna=False) < 2]
-    distinct_rows = table.drop_duplicates()
+    rows = number_rows(table)
+    # Copies would hide an identifier. Among a few kinds of row, though, any column looks like one.
+    distinct_rows = table if are_few(np.bincount(rows)) else table[~pd.Index(rows).duplicated()]
     identifiers = [
         name
         for name, column in distinct_rows.items()
@@ -40,7 +49,7 @@ def choose_inputs(table: pd.DataFrame, keep: Collection[str], notes: list[str]) 
     inputs = [name for name in table if name not in (*constant, *identifiers)]
     if not inputs:
         raise ValueError(" ".join(["No column is left to learn from.", *notes]))
-    return inputs
+    return inputs, any(distinct_rows[name].nunique() == len(distinct_rows) for name in identifiers)
 
 
 def describe_inputs(inputs: pd.DataFrame, notes: list[str]) -> None:
@@ -67,22 +76,6 @@ def describe_inputs(inputs: pd.DataFrame, notes: list[str]) -> None:
             notes.append(f"Filled {counted(count, 'missing cell')} in {where} {treatment}.")
 
 
-def point_out_copies(inputs: pd.DataFrame, labels: np.ndarray, notes: list[str]) -> None:
-    """An input that pairs off with the target gives the answer away."""
-    answers = pd.factorize(labels)[0]
-    count = answers.max() + 1
-    for name, column in inputs.items():
-        if count < len(labels) / 2:
-            is_copy = column.nunique() == count and np.array_equal(pd.factorize(column)[0], answers)
-        else:
-            is_copy = column.dtype == labels.dtype and np.array_equal(column, labels)
-        if is_copy:
-            notes.append(
-                f"{quoted(name)} is the target under another name, so the task is trivial. Leave "
-                f"it out with {option('drop', str(name))}."
-            )
-
-
 def ends_in_totals(table: pd.DataFrame) -> bool:
     """Whether the last row holds the sum of some column of varied, positive numbers."""
     numbers = table.select_dtypes(float)
@@ -95,7 +88,9 @@ def _is_identifier(name: str, values: pd.Series) -> bool:
     count = values.nunique()
     if is_text(values):
         named = bool(_ID_NAME.search(name)) and count > MOST_CATEGORIES
-        return named or count > max(len(values) / 2, 10)
+        if named or count <= max(len(values) / 2, 10):
+            return named
+        return count > _UNIQUE * len(values) or values.str.isdecimal().mean() < 0.5
     if values.dtype != float or (values % 1).any():
         return False
     if _ID_NAME.search(name):

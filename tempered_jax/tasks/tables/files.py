@@ -1,31 +1,75 @@
 """From a file to its cells."""
 
+import bz2
 import collections
 import contextlib
 import csv
+import gzip
 import io
 import itertools
+import json
+import lzma
+import os
 import warnings
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import pandas as pd
+import pyarrow as pa
 
 from .dialect import Dialect
-from .wording import find_name, option, tidy
+from .wording import find_name, listed, option, tidy
 
 MAX_BYTES = 256 * 2**20
 MAX_CELLS = 20_000_000
 MAX_COLUMNS = 5_000
-TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
+TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat")
 EXCEL_SUFFIXES = (".xlsx", ".xlsm")
-PARQUET_SUFFIXES = (".parquet", ".pq")
 
+_DECOMPRESSORS: dict[str, Any] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": lambda path: pa.input_stream(path, compression="zstd"),
+}
 _SEPARATORS = "\t;,|"  # on a tie the first wins, since commas are the likeliest inside cells
 _SAMPLED_LINES = 200
 _TEXT = "a table: look for a stray quote, or a row with too many cells"
 _SAMPLE_ADVICE = "Save a random sample of the rows: the default sizes use about 10,000 of them."
+
+
+class File(NamedTuple):
+    content: bytes  # unpacked
+    suffix: str  # of the format, in lower case
+
+
+def stem(path: str | os.PathLike[str]) -> str:
+    """A file's name without the suffixes of its format and its compression."""
+    path = Path(path)
+    packed = path.suffix.lower() in (*_DECOMPRESSORS, ".zip")
+    known = Path(path.stem).suffix.lower() in (*TEXT_SUFFIXES, *EXCEL_SUFFIXES, *FRAME_READERS)
+    return Path(path.stem).stem if packed and known else path.stem
+
+
+def unpack(path: Path) -> File:
+    """The file, or the one that it compresses. Reading stops at the limit, whatever it declares."""
+    if not path.is_file():
+        raise ValueError("There is no such file.")
+    suffix = path.suffix.lower()
+    with _parsing(f"a {suffix} file"), contextlib.ExitStack() as stack:
+        if suffix == ".zip":
+            archive = stack.enter_context(zipfile.ZipFile(path))
+            name = _only_table(archive.namelist())
+            stream, suffix = archive.open(name), Path(name).suffix or ".txt"
+        elif suffix in _DECOMPRESSORS:
+            stream, suffix = _DECOMPRESSORS[suffix](path), Path(path.stem).suffix or ".txt"
+        else:
+            stream = path.open("rb")
+        content = stack.enter_context(stream).read(MAX_BYTES + 1)
+    _check_bytes(len(content))
+    return File(content, suffix.lower())
 
 
 def check_cells(rows: int, columns: int) -> None:
@@ -41,11 +85,10 @@ def check_cells(rows: int, columns: int) -> None:
         )
 
 
-def read_text(path: Path, dialect: Dialect) -> tuple[pd.DataFrame, str]:
+def read_text(file: File, dialect: Dialect) -> tuple[pd.DataFrame, str]:
     """Every cell as text, with rows numbered from 1, and the separator between cells."""
-    _check_bytes(path.stat().st_size)
     try:
-        text = path.read_text(dialect.encoding)
+        text = io.TextIOWrapper(io.BytesIO(file.content), dialect.encoding).read()
     except LookupError:
         raise ValueError(f"Unknown encoding {dialect.encoding!r}. Try cp1252 or utf-16.") from None
     except UnicodeError as error:
@@ -57,7 +100,8 @@ def read_text(path: Path, dialect: Dialect) -> tuple[pd.DataFrame, str]:
     if not text.strip():
         raise ValueError("The file is empty.")
     with _parsing(_TEXT):
-        separator = dialect.separator or max(_SEPARATORS, key=lambda s: _even_rows(text, s))
+        candidates = _SEPARATORS + " " * (file.suffix in (".data", ".dat"))
+        separator = dialect.separator or max(candidates, key=lambda s: _even_rows(text, s))
         width = max(_widths(text, separator))
     check_cells(text.count("\n"), width)
     with _parsing(_TEXT):
@@ -73,15 +117,20 @@ def read_text(path: Path, dialect: Dialect) -> tuple[pd.DataFrame, str]:
     return cells.set_axis(cells.index + 1), separator
 
 
-def read_sheets(path: Path, sheet: str | None) -> dict[str, pd.DataFrame]:
+def read_sheets(file: File, sheet: str | None) -> dict[str, pd.DataFrame]:
     """The cells of the sheet with that name, or of all sheets, with rows numbered from 1."""
-    with _parsing("an Excel workbook"), zipfile.ZipFile(path) as archive:
+    with _parsing("an Excel workbook"), zipfile.ZipFile(io.BytesIO(file.content)) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
     _check_bytes(unpacked)
     with _parsing("an Excel workbook"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles that it does not read
         found = pd.read_excel(
-            path, None, header=None, dtype=object, na_filter=False, engine="openpyxl"
+            io.BytesIO(file.content),
+            None,
+            header=None,
+            dtype=object,
+            na_filter=False,
+            engine="openpyxl",
         )
     sheets = {tidy(name): cells for name, cells in found.items()}
     if sheet is not None:
@@ -90,21 +139,59 @@ def read_sheets(path: Path, sheet: str | None) -> dict[str, pd.DataFrame]:
     return {name: cells.set_axis(cells.index + 1).fillna("") for name, cells in sheets.items()}
 
 
-def read_parquet(path: Path) -> pd.DataFrame:
+def _read_parquet(file: File) -> pd.DataFrame:
     from pyarrow import parquet
 
-    _check_bytes(path.stat().st_size)
     with _parsing("a Parquet file"):
-        layout = parquet.read_metadata(path)
+        layout = parquet.read_metadata(io.BytesIO(file.content))
     check_cells(layout.num_rows, layout.num_columns)
+    _check_bytes(sum(layout.row_group(i).total_byte_size for i in range(layout.num_row_groups)))
     with _parsing("a Parquet file"):
-        return pd.read_parquet(path)
+        return pd.read_parquet(io.BytesIO(file.content))
+
+
+def _read_feather(file: File) -> pd.DataFrame:
+    with _parsing("a Feather file"):
+        reader = pa.ipc.open_file(file.content)
+    rows = size = 0
+    for i in range(reader.num_record_batches):  # the format does not declare its unpacked size
+        with _parsing("a Feather file"):
+            batch = reader.get_batch(i)
+        check_cells(rows := rows + batch.num_rows, batch.num_columns)
+        _check_bytes(size := size + batch.nbytes)
+    return reader.read_pandas()
+
+
+def _read_json_lines(file: File) -> pd.DataFrame:
+    with _parsing("JSON lines, with one object a line"):
+        records = [json.loads(line) for line in file.content.splitlines() if line.strip()]
+        names = set().union(*(record.keys() for record in records))
+    check_cells(len(records), len(names))
+    return pd.DataFrame(records)
+
+
+FRAME_READERS = {
+    **dict.fromkeys([".parquet", ".pq"], _read_parquet),
+    **dict.fromkeys([".feather", ".arrow"], _read_feather),
+    **dict.fromkeys([".jsonl", ".ndjson"], _read_json_lines),
+}
+
+
+def _only_table(members: list[str]) -> str:
+    # macOS adds a hidden twin of each file.
+    names = [name for name in members if not name.endswith("/") and Path(name).name[0] != "."]
+    known = (*TEXT_SUFFIXES, *EXCEL_SUFFIXES, *FRAME_READERS)
+    tables = [name for name in names if name.lower().endswith(known)] or names
+    tables = [name for name in tables if not name.lower().endswith(".txt")] or tables
+    if len(tables) != 1:
+        raise ValueError(f"it holds {listed(tables) or 'nothing'}: unpack it, and give one table")
+    return tables[0]
 
 
 def _check_bytes(size: int) -> None:
     if size > MAX_BYTES:
         raise ValueError(
-            f"The table takes {size / 2**20:,.0f} MiB, and the limit is {MAX_BYTES // 2**20} MiB. "
+            f"The table is too large: the limit is {MAX_BYTES // 2**20} MiB, unpacked. "
             f"{_SAMPLE_ADVICE}"
         )
 

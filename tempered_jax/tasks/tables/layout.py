@@ -1,6 +1,7 @@
 """Finding the table among a sheet's cells: below titles, and without blank rows or footers."""
 
 import collections
+import itertools
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -10,9 +11,12 @@ import pandas as pd
 
 from .dialect import MISSING
 from .numerals import is_numeral
-from .wording import counted, folded, option, quoted, tidy
+from .values import NO_NUMBER
+from .wording import counted, folded, is_position, option, tidy
 
 _HEAD_ROWS = 60
+_COMPARED_ROWS = 1000
+_COMPARED_COLUMNS = 100
 _FOOTER_ROWS = 10
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|average|mean):?")
 
@@ -32,23 +36,43 @@ def header_position(cells: pd.DataFrame, column: Any) -> int | None:
 
 
 def cut_out(cells: pd.DataFrame, column: Any, notes: list[str]) -> pd.DataFrame:
-    """The rows under the header that names `column`, or else under the first full row."""
+    """The rows under the header that names `column`, or else from the first full row on.
+
+    Where `column` is a number and that row holds data, the columns are named by their numbers.
+    """
     if cells.empty:
         raise ValueError("The file is empty.")
-    start = header_position(cells, column)
+    numbered = is_position(column, cells.shape[1])
+    start, headed = None if numbered else header_position(cells, column), True
     if start is None:
-        filled = (_head(cells) != "").sum(axis=1)
-        start = int(np.argmax(filled >= 0.65 * filled.max()))
+        counts = (_head(cells) != "").sum(axis=1)
+        # A first row of data may have gaps, and must not be taken for a title.
+        measured = cells.iloc[:_HEAD_ROWS].map(is_numeral).to_numpy()
+        numbers = measured.any(axis=1) & (measured.sum(axis=1) == counts)
+        start = int(np.argmax((counts >= 0.65 * counts.max()) | numbers))
+        headed = _is_header(cells.iloc[start : start + _COMPARED_ROWS])
+    if not headed and not numbered:
+        raise ValueError(
+            "The first row holds data, so the file has no header to name its columns. Give the "
+            f"target's number, from 0, or {option('target', '-1')} for the last column."
+        )
     if titles := int((_head(cells)[:start] != "").any(axis=1).sum()):
-        notes.append(f"Skipped {counted(titles, 'row')} above the column names.")
+        notes.append(f"Skipped {counted(titles, 'row')} above the table.")
 
-    header, body = cells.iloc[start], cells.iloc[start + 1 :]
+    header, body = cells.iloc[start], cells.iloc[start + headed :]
     filled = np.frompyfunc(_is_filled, 1, 1)(body.to_numpy()).astype(bool)
-    named = np.array([tidy(name) != "" for name in header])
+    rows = filled.any(axis=1)
+    if headed:
+        named = np.array([tidy(name) != "" for name in header])
+        rows &= (body != header).any(axis=1).to_numpy()
+    else:
+        named = filled.sum(axis=0) >= min(2, len(body))
+        notes.append("The file has no header, so its columns are numbered from 0.")
     _check_overflow(body, filled, named)
-    rows, columns = filled.any(axis=1) & (body != header).any(axis=1), named | filled.any(axis=0)
-    body = body.loc[rows, columns].set_axis(column_names(header[columns]), axis=1)
-    return _without_footer(_without_units(body, notes), notes)
+    columns = named | filled.any(axis=0)
+    names = column_names(header[columns] if headed else range(columns.sum()))
+    body = body.loc[rows, columns].set_axis(names, axis=1)
+    return _without_footer(_without_units(body, notes) if headed else body, notes)
 
 
 def column_names(header: Iterable[Any]) -> list[str]:
@@ -63,6 +87,34 @@ def column_names(header: Iterable[Any]) -> list[str]:
         seen[name] += 1
         names.append(name)
     return names
+
+
+def _is_header(cells: pd.DataFrame) -> bool:
+    """Whether the first row is unlike those below it."""
+    texts = np.frompyfunc(folded, 1, 1)(cells.iloc[:, :_COMPARED_COLUMNS].to_numpy())
+    first, body = texts[0], texts[(texts != texts[0]).any(axis=1)]
+    names = [cell for cell in first if cell]
+    if len(names) > 3 and names == [str(place) for place in range(len(names))]:
+        return True  # as pandas writes an array
+    votes = []
+    for cell, column in zip(first, body.T, strict=True):
+        below = collections.Counter(text for text in column if text not in MISSING)
+        if cell in MISSING or not below:
+            continue
+        sample = list(itertools.islice(below, _HEAD_ROWS))
+        if cell in below or _is_fraction(cell):
+            votes.append(-1)
+        elif not is_numeral(cell) and np.mean([is_numeral(text) for text in sample]) > 0.9:
+            votes.append(2 if NO_NUMBER.fullmatch(cell) is None else 0)
+        elif min(below.values()) > 1 or (is_numeral(cell) and all(map(_is_fraction, sample))):
+            votes.append(1)
+    if votes:
+        return (sum(votes) >= 0 and any(votes)) or (2 in votes and not (first == body).any())
+    return not any(map(is_numeral, first))
+
+
+def _is_fraction(cell: str) -> bool:
+    return is_numeral(cell) and bool(re.search(r"[.,]\d", cell))
 
 
 def _head(cells: pd.DataFrame) -> np.ndarray:
@@ -109,6 +161,6 @@ def _without_footer(body: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         summary = _SUMMARY.fullmatch(folded(first)) and (body[name] == first).sum() == 1
         if not (lone_remark or summary):
             break
-        notes.append(f"Skipped row {body.index[-1]}, a footer that begins {quoted(first)}.")
+        notes.append(f"Skipped row {body.index[-1]}, which is a footer.")
         body = body.iloc[:-1]
     return body

@@ -34,29 +34,34 @@ class PreparedTask(Task):
 
 
 def standardise_target(task: Task) -> PreparedTask:
-    """Give a regression target mean 0 and variance 1 over each seed's training rows.
+    """Divide a regression target by one standard deviation, the same for every seed.
 
-    Noise levels and squared errors are then shares of the target's variance.
+    Noise levels and squared errors are then shares of the target's variance. Each seed centres the
+    target on its own training rows.
     """
     if task.kind != "regression" or task.max_size is None:
         raise ValueError("task must be a regression task over a fixed set of examples.")
-    rows = min(task.max_size, FITTED_ROWS)
+    first = task.draw(jax.random.key(0), min(task.max_size, FITTED_ROWS))
+    # Rows that one seed holds out are training rows to the next. A fixed test set has no say.
+    fixed = np.array_equal(first.y_test, task.draw(jax.random.key(1), 1).y_test)
+    return scaled_like(task, first.y if fixed else np.concatenate([first.y, first.y_test]))
+
+
+def scaled_like(task: Task, labels: np.ndarray) -> PreparedTask:
+    """The task with its target in units of the standard deviation of `labels`."""
+    spread = float(np.std(labels)) if np.ptp(labels) else 1.0
+    rows = min(task.max_size or FITTED_ROWS, FITTED_ROWS)
 
     def draw(key: PRNGKeyArray, n: int) -> Draw:
         x, y, x_test, y_test = task.draw(key, max(n, rows))
-        centre, spread = np.mean(y[:rows]), _spread(y[:rows])
+        centre = np.mean(y[:rows])
         return Draw(x[:n], (y[:n] - centre) / spread, x_test, (y_test - centre) / spread)
 
-    spread = _spread(task.draw(jax.random.key(0), rows).y)
     note = (
-        f"Standardised the target by its training rows, where its standard deviation is about "
-        f"{float(f'{spread:.3g}'):,g}. Noise levels and squared errors are shares of its variance."
+        f"Divided the target by its standard deviation, about {float(f'{spread:.3g}'):,g}. Noise "
+        "levels and squared errors are shares of its variance."
     )
-    settings = {**task.settings, "standardised": True}
+    settings = {**task.settings, "spread": spread}
     return PreparedTask(
         task.name, draw, None, settings, task.max_size, notes=(note,), spread=spread
     )
-
-
-def _spread(y: np.ndarray) -> float:
-    return float(np.std(y)) if np.ptp(y) else 1.0

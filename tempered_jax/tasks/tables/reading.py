@@ -1,5 +1,6 @@
 """A table and its test set as one frame of typed columns."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -8,9 +9,10 @@ import pandas as pd
 
 from .columns import ends_in_totals
 from .dialect import Dialect
+from .layout import column_names
 from .sources import FEWEST_ROWS, Opened, Source, naming, open_table
 from .values import is_text, merge_spellings, typed
-from .wording import counted, find_name, listed, option, quoted
+from .wording import counted, find_name, is_position, listed, option, quoted, tidy
 
 
 class Roles(NamedTuple):
@@ -21,28 +23,37 @@ class Roles(NamedTuple):
     drop: Sequence[Any]
     keep: Sequence[Any]
     categorical: Sequence[Any]
+    time: Any
 
-    def among(self, names: list[str]) -> "Roles":
-        """The same roles, spelt as the table spells them."""
+    def among(self, names: list[str], levels: list[str]) -> "Roles":
+        """The same roles, spelt as the table spells its columns and the levels of its index."""
         if self.target is None:
             raise ValueError(
                 f"Name the column to predict, as in {option('target', names[-1])}. "
                 f"The columns are {listed(names, 30)}."
             )
 
+        def one(wanted: Any, role: str, others: Sequence[str] = ()) -> str:
+            if tidy(wanted) not in names and is_position(wanted, len(names)):
+                return names[int(tidy(wanted))]
+            return find_name(wanted, [*names, *others], role)
+
         def several(wanted: Any, role: str) -> list[str]:
             wanted = [wanted] if isinstance(wanted, str | int) else wanted
-            return [find_name(name, names, role) for name in wanted]
+            return [one(name, role) for name in wanted]
 
         found = Roles(
-            find_name(self.target, names, "target"),
-            None if self.group is None else find_name(self.group, names, "group"),
+            one(self.target, "target"),
+            None if self.group is None else one(self.group, "group"),
             several(self.drop, "column to drop"),
             several(self.keep, "column to keep"),
             several(self.categorical, "categorical column"),
+            None if self.time is None else one(self.time, "time column", levels),
         )
         if found.target in (found.group, *found.drop) or found.group in found.drop:
             raise ValueError("The target, the group and the columns to drop must all differ.")
+        if found.time == found.target:
+            raise ValueError("The target cannot also be the time column.")
         if f"{found.target} (2)" in names:
             raise ValueError(f"Two columns are called {quoted(found.target)}. Rename one of them.")
         return found
@@ -52,6 +63,8 @@ class Rows(NamedTuple):
     values: pd.DataFrame  # typed, and with a label in every row
     raw: pd.DataFrame  # the same rows and columns, with as little done to them as can be
     roles: Roles
+    aside: pd.DataFrame  # the training rows' index and dropped columns, which may hold their date
+    original: pd.Series | None  # the training rows' target, where it came with a type
 
 
 def read_rows(
@@ -64,28 +77,37 @@ def read_rows(
                 "The table needs a target and at least one more column. If it has them, give the "
                 f"separator between them, as in {option('separator', ' ')}."
             )
-        roles = roles.among(list(opened.cells))
+        index = _index(opened)
+        roles = roles.among(list(opened.cells), list(index))
         if roles.drop:
             notes.append(f"Left out as asked: {listed(roles.drop)}.")
         used = [name for name in opened.cells if name not in roles.drop]
         as_numbers = [roles.target] * (kind == "regression")
         as_text = [name for name in (*roles.categorical, roles.group) if name not in as_numbers]
         as_classes = [roles.target] * (kind == "classification")
+        aside = {**{name: opened.cells[name] for name in roles.drop}, **dict(index.items())}
+        if getattr((time := opened.cells.get(roles.time, pd.Series())).dtype, "ordered", False):
+            aside[roles.time] = time.cat.codes.where(time.notna())
         rows = _labelled(
             opened,
             used,
             roles,
             notes,
+            aside,
             as_text=as_text,
             as_numbers=as_numbers,
             as_classes=as_classes,
         )
-        if len(rows.values) < FEWEST_ROWS:
-            raise ValueError(
-                f"The table has {counted(len(rows.values), 'row')} with a target, and needs at "
-                f"least {FEWEST_ROWS}. About 100 give a first useful report."
-            )
+        check_rows(len(rows.values), "row")
         return rows
+
+
+def check_rows(count: int, noun: str) -> None:
+    if count < FEWEST_ROWS:
+        raise ValueError(
+            f"The table has {counted(count, noun)} with a target, and needs at least "
+            f"{FEWEST_ROWS}. About 100 give a first useful report."
+        )
 
 
 def append_test_rows(train: Rows, source: Source, dialect: Dialect, notes: list[str]) -> Rows:
@@ -99,13 +121,15 @@ def append_test_rows(train: Rows, source: Source, dialect: Dialect, notes: list[
         opened = opened._replace(cells=opened.cells.set_axis(renamed, axis=1))
         as_text = [name for name in names if is_text(train.values[name])]
         as_numbers = [name for name in names if name not in as_text]
-        test = _labelled(opened, names, roles, own_notes, as_text=as_text, as_numbers=as_numbers)
+        test = _labelled(
+            opened, names, roles, own_notes, {}, as_text=as_text, as_numbers=as_numbers
+        )
         if test.values.empty:
             raise ValueError("The test set has no row with a target.")
         values = pd.concat([train.values, _like(test.values, train.values)], ignore_index=True)
     notes.extend(f"In the test set: {note[0].lower()}{note[1:]}" for note in own_notes)
     raw = pd.concat([train.raw, test.raw.set_axis(train.raw.columns, axis=1)], ignore_index=True)
-    return Rows(values, raw, roles)
+    return train._replace(values=values, raw=raw)
 
 
 def with_one_spelling(values: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
@@ -113,8 +137,23 @@ def with_one_spelling(values: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     return pd.DataFrame({**dict(values.items()), **merged})
 
 
+def _index(opened: Opened) -> pd.DataFrame:
+    """The levels of a DataFrame's index as columns, named apart from the others."""
+    if opened.original is None or isinstance(opened.original.index, pd.RangeIndex):
+        return pd.DataFrame()
+    index = opened.original.index
+    names = column_names([*opened.cells, *(name or "index" for name in index.names)])
+    levels = enumerate(names[opened.cells.shape[1] :])
+    return pd.DataFrame({name: index.get_level_values(level) for level, name in levels})
+
+
 def _labelled(
-    opened: Opened, used: list[str], roles: Roles, notes: list[str], **required: list[str]
+    opened: Opened,
+    used: list[str],
+    roles: Roles,
+    notes: list[str],
+    aside: dict[str, pd.Series],
+    **required: list[str],
 ) -> Rows:
     values = typed(opened.cells[used], opened.dialect, notes, **required)
     kept = values[roles.target].notna().to_numpy(copy=True)
@@ -123,10 +162,19 @@ def _labelled(
     if opened.original is None and len(values) and kept[-1] and ends_in_totals(values):
         notes.append(f"Skipped row {values.index[-1]}, which holds the totals of the others.")
         kept[-1] = False
-    raw = values
+    raw, original = values, None
     if opened.original is not None:
         raw = opened.original.iloc[:, opened.cells.columns.get_indexer(used)]
-    return Rows(values[kept].reset_index(drop=True), raw[kept].reset_index(drop=True), roles)
+        original = raw.iloc[kept, used.index(roles.target)].reset_index(drop=True)
+    readable = {}
+    for name, cells in aside.items():
+        # A column may have been dropped just because it cannot be read.
+        with contextlib.suppress(*[ValueError] * (name != roles.time)):
+            readable[name] = typed(cells.to_frame(name), opened.dialect, [])[name][
+                kept
+            ].reset_index(drop=True)
+    values, raw = (part[kept].reset_index(drop=True) for part in (values, raw))
+    return Rows(values, raw, roles, pd.DataFrame(readable, values.index), original)
 
 
 def _like(test: pd.DataFrame, train: pd.DataFrame) -> pd.DataFrame:

@@ -37,22 +37,19 @@ def open_table(source: Source, column: Any, dialect: Dialect, notes: list[str]) 
             f"A table must be a path or a pandas DataFrame, not a {type(source).__name__}. "
             "For arrays, use tasks.from_arrays."
         )
-    path = Path(source).expanduser()
-    if not path.is_file():
-        raise ValueError("There is no such file.")
-    suffix = path.suffix.lower()
-    if suffix in files.PARQUET_SUFFIXES:
-        return open_table(files.read_parquet(path), column, dialect, notes)
-    if suffix in files.EXCEL_SUFFIXES:
-        cells = _choose_sheet(files.read_sheets(path, dialect.sheet), column, notes)
+    file = files.unpack(Path(source).expanduser())
+    if file.suffix in files.FRAME_READERS:
+        return open_table(files.FRAME_READERS[file.suffix](file), column, dialect, notes)
+    if file.suffix in files.EXCEL_SUFFIXES:
+        cells = _choose_sheet(files.read_sheets(file, dialect.sheet), column, notes)
         files.check_cells(*cells.shape)
         return Opened(cut_out(cells, column, notes), dialect)
-    if suffix not in files.TEXT_SUFFIXES and dialect.separator is None:
+    if file.suffix not in files.TEXT_SUFFIXES and dialect.separator is None:
         raise ValueError(
-            "Save it as .csv, .tsv, .xlsx or .parquet. If it is text under another name, give its "
-            f"separator, as in {option('separator', ';')}."
+            "Save it as .csv, .tsv, .jsonl, .xlsx, .parquet or .feather. If it is text under "
+            f"another name, give its separator, as in {option('separator', ';')}."
         )
-    cells, separator = files.read_text(path, dialect)
+    cells, separator = files.read_text(file, dialect)
     return Opened(cut_out(cells, column, notes), dataclasses.replace(dialect, separator=separator))
 
 

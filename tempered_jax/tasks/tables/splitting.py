@@ -18,19 +18,16 @@ class Split(NamedTuple):
 
     rows: Callable[[np.random.Generator], tuple[np.ndarray, np.ndarray]]
     train_size: int
+    pool: np.ndarray  # the rows that some seed may train on
+    test: np.ndarray | None = None  # where every seed has the same
 
 
-def find_families(inputs: pd.DataFrame, group: pd.Series | None, notes: list[str]) -> np.ndarray:
-    """A number for each row, shared by all rows that equal inputs or a group link together.
-
-    The target has no say. Otherwise a test row's twins in training would be just those with
-    another label.
-    """
-    twins = inputs.groupby(list(inputs), dropna=False, sort=False).ngroup().to_numpy()
+def find_families(twins: np.ndarray, group: pd.Series | None, notes: list[str]) -> np.ndarray:
+    """A number for each row, shared by all rows that a twin or a group links together."""
     if repeats := len(twins) - twins.max() - 1:
         notes.append(
-            f"Found {counted(repeats, 'row')} with the same inputs as an earlier row. Such rows "
-            "stay on one side of the split, so the test is always on inputs not seen in training."
+            f"Found {counted(repeats, 'row')} with the same inputs as an earlier row, beyond what "
+            "chance would give. Such rows stay on one side of the split."
         )
     if group is None:
         return twins
@@ -71,7 +68,7 @@ def random_split(families: np.ndarray, notes: list[str]) -> Split:
         f"Each repeat holds out {test_size:,} of the {total:,} rows at random for testing, and "
         f"trains on up to {train_size:,} of the others."
     )
-    return Split(rows, train_size)
+    return Split(rows, train_size, np.arange(total))
 
 
 def given_split(families: np.ndarray, training_rows: int, notes: list[str]) -> Split:
@@ -94,5 +91,47 @@ def given_split(families: np.ndarray, training_rows: int, notes: list[str]) -> S
         f"Every repeat is tested on {sampled}the {len(test):,} rows of the separate test set, and "
         f"trains on up to {len(train):,} rows."
     )
+    return _fixed_split(train, test)
+
+
+def time_split(families: np.ndarray, moments: pd.Series, notes: list[str]) -> Split:
+    """Test on about the latest fifth of the rows, and train on earlier rows of other families."""
+    name, times = quoted(moments.name), moments.to_numpy()
+    starts, counts = np.unique(moments.dropna(), return_counts=True)
+    if len(starts) < 2:
+        raise ValueError(f"The time column {name} needs at least two different values.")
+    later = counts.sum() - np.cumsum(counts)[:-1]
+    cut = starts[1 + np.argmin(np.abs(np.log(later / held_out_count(counts.sum()))))]
+    early, late = times < cut, times >= cut
+
+    # A tested family takes its early rows out of training. In a panel that would be all of them,
+    # so test the families that cost the fewest, up to a fifth of those rows.
+    cost = np.bincount(families[early], minlength=families.max() + 1)
+    candidates = np.random.default_rng(0).permutation(np.unique(families[late]))
+    candidates = candidates[np.argsort(cost[candidates], kind="stable")]
+    count = max(1, np.sum(np.cumsum(cost[candidates]) <= early.sum() / 5))
+    held = np.isin(families, candidates[:count])
+    train, test = np.flatnonzero(early & ~held), np.flatnonzero(late & held)
+    if len(train) < 2:
+        raise ValueError(
+            f"Too few rows come before the latest by {name}, outside their groups. Use a finer "
+            "--group, or split at random with --shuffle."
+        )
+    split = _fixed_split(train, test)
+    notes.append(
+        f"The rows are split in time, by {name}: every repeat is tested on the same "
+        f"{min(len(test), MOST_TEST_ROWS):,} later rows, and trains on up to {len(train):,} "
+        "earlier ones. To hold out rows at random instead, use --shuffle."
+    )
+    if undated := moments.isna().sum():
+        notes.append(f"Left out {counted(undated, 'row')} with no {name}.")
+    if unused := len(times) - len(train) - len(test) - undated:
+        notes.append(
+            f"Left out {counted(unused, 'row')} whose twins or group are on the other side."
+        )
+    return split
+
+
+def _fixed_split(train: np.ndarray, test: np.ndarray) -> Split:
     test = np.sort(np.random.default_rng(0).permutation(test)[:MOST_TEST_ROWS])
-    return Split(lambda generator: (generator.permutation(train), test), len(train))
+    return Split(lambda generator: (generator.permutation(train), test), len(train), train, test)

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,15 +10,19 @@ from jaxtyping import PRNGKeyArray
 
 from ..._checks import check_choice
 from ..task import KINDS, Draw, Task, numpy_generator
-from .columns import choose_inputs, describe_inputs, point_out_copies
+from .columns import choose_inputs, describe_inputs
+from .copies import find_copies, find_twins
 from .dialect import Dialect
 from .encoding import Inputs
-from .prepared import FITTED_ROWS, PreparedTask, standardise_target
-from .reading import Roles, append_test_rows, read_rows, with_one_spelling
+from .files import stem
+from .leaks import find_leaks
+from .moments import as_moments, find_time
+from .prepared import FITTED_ROWS, PreparedTask, scaled_like
+from .reading import Roles, Rows, append_test_rows, check_rows, read_rows, with_one_spelling
 from .sources import Source
-from .splitting import Split, find_families, given_split, random_split
-from .targets import read_labels
-from .wording import listed
+from .splitting import Split, find_families, given_split, random_split, time_split
+from .targets import own_labels, read_labels
+from .wording import counted, listed
 
 
 def from_table(
@@ -29,25 +32,32 @@ def from_table(
     *,
     test: Source | None = None,
     group: Any = None,
+    time: Any = None,
+    shuffle: bool = False,
     drop: Sequence[Any] = (),
     keep: Sequence[Any] = (),
     categorical: Sequence[Any] = (),
     name: str | None = None,
     **dialect: Any,
 ) -> PreparedTask:
-    """A task from a DataFrame, or from a CSV, TSV, Excel or Parquet file of up to 20 million cells.
+    """A task from a DataFrame, or from a table's file of up to 20 million cells.
 
     Numbers are standardised, categories encoded and gaps filled, all from each seed's training
-    rows. So is a regression target. The task's `notes` say what was done.
+    rows. A regression target gets variance 1. The task's `notes` say what was done.
 
     Args:
-        target: The column to predict. Letter case and stray spaces in names do not matter.
+        table: The file may be text, JSON lines, Excel, Parquet or Feather, and compressed.
+        target: The column to predict. Letter case and stray spaces in names do not matter. A column
+            may also be given by its number, from 0, or from −1 for the last.
         kind: "regression" or "classification". Left out, text, booleans and a few whole numbers
-            are classes.
-        test: A table of audited rows to test on. Otherwise each seed holds out a fifth of the rows.
+            are classes, unless they are counts.
+        test: A table of audited rows to test on. Otherwise a fifth of the rows is held out: the
+            latest if the table runs along a date, and else each seed's own random choice.
         group: A column, such as a patient's number, whose rows stay on one side of the split.
+        time: The column that says which rows are the latest, whatever their order in the table.
+        shuffle: Hold out rows at random although the table runs along a date.
         drop: Columns to leave out.
-        keep: Columns to use although they look like identifiers.
+        keep: Columns to use although they look like identifiers or copies of the target.
         categorical: Columns whose numbers are only codes, such as postcodes.
         dialect: `sheet`, `encoding`, `separator`, `decimal`, `date_order`, `missing` and
             `keep_case`. An error asks for one, as `--decimal` say, where a file is ambiguous.
@@ -56,35 +66,58 @@ def from_table(
         check_choice("kind", kind, KINDS)
     for setting in dialect:
         check_choice("argument", setting, [field.name for field in dataclasses.fields(Dialect)])
+    if time is not None and (shuffle or test is not None):
+        other = "--shuffle" if shuffle else "--test"
+        raise ValueError(f"--time and {other} both choose the test rows. Give only one of them.")
     written, notes = Dialect(**dialect), list[str]()
-    rows = read_rows(table, Roles(target, group, drop, keep, categorical), kind, written, notes)
-    roles, training_rows = rows.roles, len(rows.values)
+    roles = Roles(target, group, drop, keep, categorical, time)
+    rows = read_rows(table, roles, kind, written, notes)
+    roles, given_rows = rows.roles, len(rows.values)
+    moments = _moments(rows)
     candidates = rows.values.drop(columns=[roles.target, roles.group], errors="ignore")
-    chosen = choose_inputs(candidates, [*roles.keep, *roles.categorical], notes)
+    chosen, identified = choose_inputs(candidates, [*roles.keep, *roles.categorical], notes)
     if test is not None:
         rows = append_test_rows(rows, test, written, notes)
 
     values = rows.values[[*chosen, roles.target, *[roles.group] * (roles.group is not None)]]
     if not written.keep_case:
         values = with_one_spelling(values, notes)
+    kept = np.ones(len(values), bool)
+    kept[:given_rows] = _originals(rows, values[:given_rows], chosen, moments, identified, notes)
+    values, first = values[kept].reset_index(drop=True), kept[:given_rows]
+    training_rows = int(first.sum())
+
     labels, classes = read_labels(values[roles.target], kind, notes)
     _check_test_classes(labels, classes, training_rows, notes)
-    point_out_copies(values[chosen], labels, notes)
+    # A target that only ever grows is not given away by its date.
+    undated = [name for name in chosen if moments is None or name != moments.name]
+    leaks = find_leaks(
+        values[chosen][:training_rows], labels[:training_rows], undated, roles.keep, notes
+    )
+    chosen = [name for name in chosen if name not in leaks]
     describe_inputs(values[chosen], notes)
-    families = find_families(values[chosen], values.get(roles.group), notes)
-    if test is None:
-        split = random_split(families, notes)
-    else:
+    families = find_families(find_twins(values[chosen], labels), values.get(roles.group), notes)
+    if test is not None:
         split = given_split(families, training_rows, notes)
+    elif moments is not None and not shuffle:
+        split = time_split(families, moments[first], notes)
+    else:
+        split = random_split(families, notes)
 
-    name = name or ("table" if isinstance(table, pd.DataFrame) else Path(table).stem)
-    settings = {"labels": labels, "families": families, "training_rows": training_rows}
+    own = own_labels(classes, labels, None if rows.original is None else rows.original[first])
+    settings = {"labels": labels, "families": families, "pool": split.pool, "test": split.test}
     numbered = PreparedTask(
-        name, _numbered_draws(split, labels), len(classes) or None, settings, split.train_size
+        name or ("table" if isinstance(table, pd.DataFrame) else stem(table)),
+        _numbered_draws(split, labels),
+        len(classes) or None,
+        {**settings, "classes": repr(own)},
+        split.train_size,
+        labels=own,
     )
     if not classes:
-        numbered = standardise_target(numbered)
+        numbered = scaled_like(numbered, labels[split.pool])
     inputs = Inputs.of(values[chosen], training_rows)
+    shown = ~rows.values.columns.isin([roles.target, *leaks])
     return dataclasses.replace(
         numbered,
         draw=_encoded_draws(numbered, inputs),
@@ -93,8 +126,37 @@ def from_table(
         target=roles.target,
         classes=classes,
         row_numbers=numbered,
-        frame=rows.raw.loc[:, rows.values.columns != roles.target],
+        frame=rows.raw.loc[kept, shown].reset_index(drop=True),
     )
+
+
+def _moments(rows: Rows) -> pd.Series | None:
+    """When each row was observed, by the column that was named or else by one that they follow."""
+    table = pd.DataFrame({**rows.values, **rows.aside}).drop(columns=rows.roles.target)
+    return find_time(table) if rows.roles.time is None else as_moments(table, rows.roles.time)
+
+
+def _originals(
+    rows: Rows,
+    values: pd.DataFrame,
+    chosen: list[str],
+    moments: pd.Series | None,
+    identified: bool,
+    notes: list[str],
+) -> np.ndarray:
+    """Which training rows to keep. In a row that stood twice, added noise would average out."""
+    kept = ~(
+        rows.values[: len(values)].duplicated().to_numpy()
+        if identified
+        else np.zeros(len(values), bool)
+    )
+    context = pd.DataFrame({"group": values.get(rows.roles.group), "time": moments}, values.index)
+    parts = (values[chosen], values[rows.roles.target], context)
+    kept[kept] = ~find_copies(*(part[kept].reset_index(drop=True) for part in parts))
+    if copies := np.sum(~kept):
+        notes.append(f"Left out {counted(copies, 'row')} as copies of earlier rows.")
+        check_rows(kept.sum(), "distinct row")
+    return kept
 
 
 def _check_test_classes(

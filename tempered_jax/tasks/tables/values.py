@@ -10,10 +10,14 @@ from pandas.api import types
 from .dates import parse_dates
 from .dialect import MISSING, Dialect
 from .numerals import mark_evidence, parse_column
-from .wording import folded, listed, option, quoted, tidy
+from .wording import counted, folded, option, quoted, tidy, words
 
 _VOID = re.compile(r"missing|n\.a|[-–—.]+|[-+]?inf(inity)?|#[a-z/0]+[!?]")
-_NO_NUMBER = re.compile(f"none|unknown|{_VOID.pattern}")
+NO_NUMBER = re.compile(f"none|unknown|{_VOID.pattern}")
+_POSTCODE = re.compile(r"(.+ )?(zip|zip ?code|post(al)? ?code|plz|fips)5?")
+_CODE = re.compile(r"\b(code|state|county|region|district|department|type|class|category)$")
+_QUANTITY = re.compile(r"\b(\w*time|hhmm|hours?|days?|doy|age|amount|price|count|quantity)$")
+_SAMPLED_CELLS = 500
 _LONGEST_MARKER = 12
 _ALL_BUT_ALL = 0.9  # with this share of numbers, the rest are slips and not categories
 
@@ -28,6 +32,8 @@ def typed(
     as_classes: Collection[str] = (),
 ) -> pd.DataFrame:
     """Columns of floats, of dates, or of tidy text. Some may be required to be one or the other."""
+    postcodes = (name for name in table if _POSTCODE.fullmatch(words(name)))
+    as_text = {*as_text, *(name for name in postcodes if name not in as_numbers)}
     distinct = {
         name: _distinct(column, dialect)
         for name, column in table.items()
@@ -44,7 +50,8 @@ def typed(
             continue
         codes, cells = distinct[name]
         values = None
-        if name not in as_text and not isinstance(column.dtype, pd.CategoricalDtype):
+        coded = name not in as_numbers and _are_codes(name, cells)
+        if not (name in as_text or coded or isinstance(column.dtype, pd.CategoricalDtype)):
             mark = _decimal_mark(name, *evidence[name], proven, dialect)
             if not (name in as_classes and _has_named_class(cells, mark)):
                 values = _parsed(column, codes, cells, mark, dialect, name in as_numbers, notes)
@@ -73,10 +80,9 @@ def merge_spellings(column: pd.Series, notes: list[str]) -> pd.Series:
     # Where nothing else tells the values apart, as in AA, Aa and aa, the case is the value.
     if len(usual) in (1, len(spellings)):
         return column
-    pairs = [f"{quoted(text)} as {quoted(to)}" for text, to in merged.items() if text != to]
     notes.append(
-        f"In {quoted(column.name)}, read {', '.join(pairs[:3])}{' and so on' * (len(pairs) > 3)}. "
-        "--keep-case keeps them apart."
+        f"In {quoted(column.name)}, merged {counted(len(spellings) - len(usual), 'spelling')} with "
+        "another of the same word. --keep-case keeps them apart."
     )
     return column.map(merged).astype(object)
 
@@ -124,6 +130,19 @@ def _distinct(column: pd.Series, dialect: Dialect) -> tuple[np.ndarray, np.ndarr
     return places[codes], cells[present]
 
 
+def _are_codes(name: str, cells: np.ndarray) -> bool:
+    """Digits padded with zeros to one width are codes, except on a clock or a calendar."""
+    digits = [text for cell in cells[:_SAMPLED_CELLS] if (text := str(cell).strip()).isdecimal()]
+    width = max(map(len, digits), default=0)
+    full = [text for text in digits if len(text) == width > 1]
+    if len(full) <= min(len(cells), _SAMPLED_CELLS) / 2 or _QUANTITY.search(words(name)):
+        return False
+    padded = re.compile(rf"\s*0\d{{{width - 1}}}\s*")
+    if not any(padded.fullmatch(str(cell)) for cell in cells):
+        return False
+    return max(map(int, full)) > 60 or width > 2 or bool(_CODE.search(words(name)))
+
+
 def _has_named_class(cells: np.ndarray, mark: str) -> bool:
     """Among classes, "none" or "3+" is one more. A dash or a spreadsheet's error is not."""
     unread = cells[np.isnan(parse_column(cells, mark)[0])]
@@ -169,25 +188,28 @@ def _parsed(
             values, unread, unit = dates, dates.isna(), ""
 
     strays = unread.copy()
-    strays[unread] = [not _NO_NUMBER.fullmatch(folded(cell)) for cell in cells[unread]]
+    strays[unread] = [not NO_NUMBER.fullmatch(folded(cell)) for cell in cells[unread]]
     share = rows[~unread].sum() / (rows[~unread | strays].sum() or 1)
     if not strays.any():
         if unit:
-            notes.append(f"Read {quoted(name)} as numbers, without the unit {quoted(unit)}.")
+            notes.append(f"Read {quoted(name)} as numbers, without their unit.")
         return None if len(cells) and unread.all() and not required else values
     if required or share >= _ALL_BUT_ALL:
         first = int(np.argmax((codes >= 0) & strays[codes]))
         stray = tidy(cells[codes[first]])
-        mends = (
+        fixes = (
             f" Correct that cell, or read it as missing with {option('missing', stray)}, or read "
             f"the column as categories with {option('categorical', name)}."
         )
         raise ValueError(
             f"Column {quoted(name)} should hold {'numbers' if values.dtype == float else 'dates'}, "
-            f"but row {column.index[first]} has {quoted(stray)}.{'' if required else mends}"
+            f"but row {column.index[first]} has {quoted(stray)}.{'' if required else fixes}"
         )
     if share >= 0.5:
-        notes.append(f"Read {quoted(name)} as text, since it has {listed(cells[strays], 3)}.")
+        notes.append(
+            f"Read {quoted(name)} as text, since it has {counted(rows[strays].sum(), 'cell')} that "
+            "cannot be read like the others."
+        )
     return None
 
 

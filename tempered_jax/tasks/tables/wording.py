@@ -1,6 +1,7 @@
 """Comparing names as people type them, and quoting them in notes and errors."""
 
 import difflib
+import re
 import shlex
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -21,6 +22,16 @@ def folded(cell: Any) -> str:
     """The form in which two spellings of one word are equal."""
     text = unicodedata.normalize("NFKC", tidy(cell)).casefold()
     return text.removesuffix(".") or text
+
+
+def words(name: Any) -> str:
+    """A name as lower-case words: "birthDate" and "BIRTH_DATE" both give "birth date"."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", str(name)))).lower()
+
+
+def is_position(wanted: Any, count: int) -> bool:
+    """Whether this numbers one of `count` columns, from 0, or from −1 for the last."""
+    return bool(re.fullmatch(r"-?\d+", tidy(wanted))) and -count <= int(tidy(wanted)) < count
 
 
 def find_name(wanted: Any, names: Sequence[str], role: str, among: str = "columns") -> str:

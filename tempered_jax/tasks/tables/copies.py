@@ -1,0 +1,109 @@
+"""Telling rows that were pasted again from inputs that recur by nature."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from .values import as_floats, is_text
+
+_COMMON = 10  # this many rows with the same inputs are seldom an accident
+_COMPARED_COLUMNS = 32
+_FALSE_DISCOVERY_RATE = 0.02
+
+
+def number_rows(table: pd.DataFrame) -> np.ndarray:
+    """A number for each row, from 0 in order of appearance, that equal rows share."""
+    return table.groupby(list(table), dropna=False, sort=False).ngroup().to_numpy()
+
+
+def are_few(counts: np.ndarray) -> bool:
+    """Whether distinct rows with these counts are a few kinds that were sampled many times."""
+    return bool(counts.mean() >= _COMMON and np.ptp(counts) > 0)
+
+
+def find_copies(inputs: pd.DataFrame, target: pd.Series, context: pd.DataFrame) -> np.ndarray:
+    """Which rows only repeat an earlier one, in their inputs, target and `context` alike."""
+    cells, labels = number_rows(inputs), pd.factorize(target)[0]
+    rows = number_rows(context.assign(cells=cells, labels=labels))
+    counts, earlier = np.bincount(rows), pd.Series(rows).groupby(rows).cumcount().to_numpy()
+    if counts.max() == 1:
+        return earlier > 0
+
+    # A common factor of many counts is no chance. A large one over few rows is a designed grid.
+    times = int(np.gcd.reduce(counts))
+    if times ** len(counts) > 1000 and len(rows) / times >= times**3:
+        copies = earlier >= counts[rows] // times
+        rest = (part[~copies].reset_index(drop=True) for part in (inputs, target, context))
+        copies[~copies] = find_copies(*rest)
+        return copies
+
+    mixed, unlikely = _has_several_labels(cells, labels), _unlikely(inputs, cells, labels)
+    if unlikely.any() and mixed[unlikely].mean() <= 0.05:
+        return unlikely[cells] & (earlier > 0)
+    # Twins that often differ in their label are separate observations. To drop those that happen
+    # to agree would add label noise, so only a target that cannot agree by chance shows a copy.
+    if target.dtype != float or mixed[np.bincount(cells) > 1].mean() <= 0.05 or are_few(counts):
+        return np.zeros(len(rows), bool)
+    return (_shares(target[earlier == 0])[rows] == 0) & (earlier > 0)
+
+
+def find_twins(inputs: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
+    """A number for each row, shared only by rows whose inputs are equal beyond chance."""
+    cells = number_rows(inputs)
+    alone = len(cells) + np.arange(len(cells))
+    return pd.factorize(np.where(_unlikely(inputs, cells, labels)[cells], cells, alone))[0]
+
+
+def _has_several_labels(cells: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return pd.Series(labels).groupby(cells).nunique().to_numpy() > 1
+
+
+def _unlikely(inputs: pd.DataFrame, cells: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each distinct input, whether it recurs although chance should not have repeated it."""
+    counts = np.bincount(cells)
+    usual = _has_several_labels(cells, labels) | (counts > len(cells) / 20)
+    suspects = (counts > 1) & ~(usual & (counts >= _COMMON))
+    if are_few(counts) or not suspects.any():
+        return np.zeros(len(counts), bool)
+    distinct = inputs.iloc[np.unique(cells, return_index=True)[1]]
+    chance = np.ones(len(counts))
+    chance[suspects] = np.minimum(len(cells) * _probabilities(distinct, suspects), 1)
+    return stats.false_discovery_control(chance) <= _FALSE_DISCOVERY_RATE
+
+
+def _probabilities(distinct: pd.DataFrame, asked: np.ndarray) -> np.ndarray:
+    """How likely a new row is to equal each row `asked` about, judged by the other rows.
+
+    Each value is conditioned on the earlier column that best foretells it, so that correlated
+    columns do not count as separate coincidences.
+    """
+    probability, parents = np.ones(asked.sum()), list[tuple[np.ndarray, np.ndarray]]()
+    for name in distinct.nunique().nlargest(_COMPARED_COLUMNS).index:
+        codes = pd.factorize(distinct[name], use_na_sentinel=False)[0]
+        share = _shares(distinct[name])[asked]
+        if _step(distinct[name]) == 1 and any(np.array_equal(codes, seen) for seen, _ in parents):
+            continue  # such as a town's code beside its name
+        for parent, others in parents:
+            pairs = pd.factorize(parent * len(codes) + codes)[0]
+            share = np.maximum(share, (np.bincount(pairs)[pairs[asked]] - 1) / others)
+        parents.append((codes, np.maximum(np.bincount(codes)[codes[asked]] - 1, 1)))
+        probability *= share
+        if probability.max() * len(codes) ** 2 < 1e-4:
+            break
+    return probability
+
+
+def _shares(column: pd.Series) -> np.ndarray:
+    """For each row, the chance that another has its value."""
+    codes = pd.factorize(column, use_na_sentinel=False)[0]
+    others = np.bincount(codes)[codes] - 1
+    # Zero and a gap stand for "nothing", which is no coincidence even among measurements.
+    alone = np.where(column.isna() | (column == 0), len(codes), _step(column))
+    return np.where(others > 0, others, alone) / len(codes)
+
+
+def _step(column: pd.Series) -> float:
+    """The share of its grid's points that a column takes: 1 for categories, 0 if unrounded."""
+    gaps = [] if is_text(column) else np.diff(np.unique(as_floats(column.dropna())))
+    share = np.min(gaps) / np.median(gaps) if len(gaps) else 1.0
+    return float(share) if share > 0.01 else 0.0
