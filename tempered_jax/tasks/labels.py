@@ -15,7 +15,7 @@ _CLASS_NAME = re.compile(
 )
 _COUNT_NAME = re.compile(
     r"^(n|no|nr|num|number) \w|\b(count|cnt|quantity|qty|claims|visits|accidents|deaths|cases|"
-    r"events|defects|goals|orders|purchases|calls|children|kids|days)$"
+    r"events|defects|goals|orders|purchases|calls|children|kids|days|years|age)$"
 )
 
 
@@ -102,4 +102,4 @@ def _tails_off(values: np.ndarray, counts: np.ndarray) -> bool:
     thin = (
         last <= min(3 + np.sqrt(counts.sum()) / 3, counts.max() / 8) and before < counts.max() / 2
     )
-    return bool(thin and (np.sqrt(hull) - np.sqrt(body) < 2).all())
+    return bool(thin and (np.sqrt(hull) - np.sqrt(body) < 3).all())

@@ -35,3 +35,45 @@ def test_classes_are_recognised(case):
 @pytest.mark.parametrize("case", MEASUREMENTS)
 def test_measurements_are_recognised(case):
     assert infer_kind(MEASUREMENTS[case]) == "regression"
+
+
+@pytest.mark.parametrize("rows", [300, 20_000])
+@pytest.mark.parametrize("mean", [0.8, 2, 6])
+@pytest.mark.parametrize("law", ["Poisson", "overdispersed", "zero-inflated"])
+def test_counts_are_a_quantity(law, mean, rows):
+    rng = np.random.default_rng(5)
+    factors = {
+        "Poisson": np.ones(rows),
+        "overdispersed": rng.gamma(2, 0.5, rows),
+        "zero-inflated": 1.5 * (rng.random(rows) < 0.6),
+    }
+    assert infer_kind(rng.poisson(mean * factors[law])) == "regression"
+
+
+@pytest.mark.parametrize(
+    ("first", "counts"),
+    [
+        (1, [2118, 2833, 358, 27, 95, 174, 205]),  # forest cover types
+        (3, [20, 163, 1457, 2198, 880, 175, 5]),  # wine grades
+        (0, [900, 30, 500, 480, 3]),
+        (0, [700, 200, 60, 40]),
+        (0, [100] * 9 + [2]),
+        (0, [5000, 2997, 1796, 1077, 645, 387, 232, 139, 83, 50]),  # long-tailed CIFAR-10
+    ],
+)
+def test_unbalanced_codes_are_classes(first, counts):
+    assert infer_kind(first + np.repeat(np.arange(len(counts)), counts)) == "classification"
+
+
+@pytest.mark.parametrize(
+    ("name", "counts", "kind"),
+    [
+        ("claim type", [500, 200, 60, 9, 2], "classification"),
+        ("claims", [500, 200, 100], "regression"),
+        ("n class", [500, 200, 100], "regression"),
+        ("claims", [500, 200], "classification"),
+        ("label", [900] + [20] * 40, "classification"),
+    ],
+)
+def test_a_name_settles_it(name, counts, kind):
+    assert infer_kind(np.repeat(np.arange(len(counts)), counts), name) == kind

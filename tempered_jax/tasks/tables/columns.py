@@ -6,7 +6,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from .copies import are_few, number_rows
+from .copies import number_rows, occurrences
 from .encoding import MOST_CATEGORIES
 from .values import is_text
 from .wording import counted, listed, option, quoted
@@ -19,15 +19,14 @@ _DENSE = 0.8  # distinct whole numbers that fill this share of their range are a
 
 def choose_inputs(
     table: pd.DataFrame, keep: Collection[str], notes: list[str]
-) -> tuple[list[str], bool]:
-    """The columns worth learning from, and whether an identifier names each distinct row.
-
-    Those in `keep` are never taken for identifiers.
-    """
+) -> tuple[list[str], list[str]]:
+    """The columns worth learning from, and the identifiers. None in `keep` is taken for one."""
     constant = [name for name, column in table.items() if column.nunique(dropna=False) < 2]
     rows = number_rows(table)
-    # Copies would hide an identifier. Among a few kinds of row, though, any column looks like one.
-    distinct_rows = table if are_few(np.bincount(rows)) else table[~pd.Index(rows).duplicated()]
+    counts = np.bincount(rows) // np.gcd.reduce(np.bincount(rows))
+    # Copies would hide an identifier. But where most rows recur, any column would look like one.
+    shown = counts[rows] if np.median(counts) >= 3 else 1
+    distinct_rows = table[occurrences(rows) < shown]
     identifiers = [
         name
         for name, column in distinct_rows.items()
@@ -49,7 +48,7 @@ def choose_inputs(
     inputs = [name for name in table if name not in (*constant, *identifiers)]
     if not inputs:
         raise ValueError(" ".join(["No column is left to learn from.", *notes]))
-    return inputs, any(distinct_rows[name].nunique() == len(distinct_rows) for name in identifiers)
+    return inputs, identifiers
 
 
 def describe_inputs(inputs: pd.DataFrame, notes: list[str]) -> None:

@@ -16,35 +16,18 @@ def number_rows(table: pd.DataFrame) -> np.ndarray:
     return table.groupby(list(table), dropna=False, sort=False).ngroup().to_numpy()
 
 
-def are_few(counts: np.ndarray) -> bool:
-    """Whether distinct rows with these counts are a few kinds that were sampled many times."""
-    return bool(counts.mean() >= _COMMON and np.ptp(counts) > 0)
+def occurrences(rows: np.ndarray) -> np.ndarray:
+    """How many earlier rows have the same number."""
+    return pd.Series(rows).groupby(rows).cumcount().to_numpy()
 
 
-def find_copies(inputs: pd.DataFrame, target: pd.Series, context: pd.DataFrame) -> np.ndarray:
-    """Which rows only repeat an earlier one, in their inputs, target and `context` alike."""
-    cells, labels = number_rows(inputs), pd.factorize(target)[0]
-    rows = number_rows(context.assign(cells=cells, labels=labels))
-    counts, earlier = np.bincount(rows), pd.Series(rows).groupby(rows).cumcount().to_numpy()
-    if counts.max() == 1:
-        return earlier > 0
-
-    # A common factor of many counts is no chance. A large one over few rows is a designed grid.
-    times = int(np.gcd.reduce(counts))
-    if times ** len(counts) > 1000 and len(rows) / times >= times**3:
-        copies = earlier >= counts[rows] // times
-        rest = (part[~copies].reset_index(drop=True) for part in (inputs, target, context))
-        copies[~copies] = find_copies(*rest)
-        return copies
-
-    mixed, unlikely = _has_several_labels(cells, labels), _unlikely(inputs, cells, labels)
-    if unlikely.any() and mixed[unlikely].mean() <= 0.05:
-        return unlikely[cells] & (earlier > 0)
-    # Twins that often differ in their label are separate observations. To drop those that happen
-    # to agree would add label noise, so only a target that cannot agree by chance shows a copy.
-    if target.dtype != float or mixed[np.bincount(cells) > 1].mean() <= 0.05 or are_few(counts):
-        return np.zeros(len(rows), bool)
-    return (_shares(target[earlier == 0])[rows] == 0) & (earlier > 0)
+def find_copies(values: pd.DataFrame, inputs: list[str], target: str, ids: list[str]) -> np.ndarray:
+    """Which rows only repeat an earlier one. Identifiers need not repeat with the rest."""
+    copies = values.duplicated().to_numpy(copy=True)
+    # A name that only copies share settles it.
+    copies &= any(values[name].nunique() == np.sum(~copies) for name in ids)
+    copies[~copies] = _copies(values[~copies].drop(columns=ids), inputs, target)
+    return copies
 
 
 def find_twins(inputs: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
@@ -52,6 +35,37 @@ def find_twins(inputs: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
     cells = number_rows(inputs)
     alone = len(cells) + np.arange(len(cells))
     return pd.factorize(np.where(_unlikely(inputs, cells, labels)[cells], cells, alone))[0]
+
+
+def _copies(table: pd.DataFrame, names: list[str], target_name: str) -> np.ndarray:
+    inputs, target = table[names], table[target_name]
+    rows = number_rows(table)
+    counts, earlier = np.bincount(rows), occurrences(rows)
+    if counts.max() == 1:
+        return earlier > 0
+
+    # A common factor of many counts is no chance. A large one over few rows is a designed grid.
+    times = int(np.gcd.reduce(counts))
+    if times ** len(counts) > 1000 and len(rows) / times >= times**3:
+        copies = earlier >= counts[rows] // times
+        copies[~copies] = _copies(table[~copies], names, target_name)
+        return copies
+
+    cells, labels = number_rows(inputs), pd.factorize(target)[0]
+    mixed, unlikely = _has_several_labels(cells, labels), _unlikely(inputs, cells, labels)
+    if unlikely.any() and mixed[unlikely].mean() <= 0.05:
+        return unlikely[cells] & (earlier > 0)
+    # Twins that often differ in their label are separate observations. To drop those that happen
+    # to agree would add label noise, so only a target that cannot agree by chance shows a copy.
+    if target.dtype != float or mixed[np.bincount(cells) > 1].mean() <= 0.05 or _are_few(counts):
+        return np.zeros(len(rows), bool)
+    alike = np.bincount(cells)[cells] * _shares(target[earlier == 0])[rows]
+    return (alike < 1e-3) & (earlier > 0)
+
+
+def _are_few(counts: np.ndarray) -> bool:
+    """Whether distinct rows with these counts are a few kinds that were sampled many times."""
+    return bool(counts.mean() >= _COMMON and np.ptp(counts) > 0)
 
 
 def _has_several_labels(cells: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -63,7 +77,7 @@ def _unlikely(inputs: pd.DataFrame, cells: np.ndarray, labels: np.ndarray) -> np
     counts = np.bincount(cells)
     usual = _has_several_labels(cells, labels) | (counts > len(cells) / 20)
     suspects = (counts > 1) & ~(usual & (counts >= _COMMON))
-    if are_few(counts) or not suspects.any():
+    if _are_few(counts) or not suspects.any():
         return np.zeros(len(counts), bool)
     distinct = inputs.iloc[np.unique(cells, return_index=True)[1]]
     chance = np.ones(len(counts))
@@ -97,8 +111,10 @@ def _shares(column: pd.Series) -> np.ndarray:
     """For each row, the chance that another has its value."""
     codes = pd.factorize(column, use_na_sentinel=False)[0]
     others = np.bincount(codes)[codes] - 1
+    # Good-Turing: a lone value would recur as often as such values have.
+    lone = max(_step(column), min(1, np.sum(others == 1) / max(1, np.sum(others == 0))))
     # Zero and a gap stand for "nothing", which is no coincidence even among measurements.
-    alone = np.where(column.isna() | (column == 0), len(codes), _step(column))
+    alone = np.where(column.isna() | (column == 0), len(codes), lone)
     return np.where(others > 0, others, alone) / len(codes)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from .wording import option, quoted
 
@@ -61,9 +62,16 @@ def _is_monotone(x: np.ndarray, y: np.ndarray) -> bool:
     """Whether `x` ranks the rows as `y` does, but for ties from rounding and a few odd cells."""
     rows = np.flatnonzero(~np.isnan(x))
     rows = rows[:: -(-len(rows) // _SAMPLED_ROWS)]
-    x, y = (pd.Series(values[rows]).rank().to_numpy() for values in (x, y))
+    x, y = x[rows], y[rows]
     values = min(len(np.unique(x)), len(np.unique(y)))
-    if values < _FEWEST_VALUES or abs(correlation := np.corrcoef(x, y)[0, 1]) < 0.5:
+    if values < _FEWEST_VALUES or abs(correlation := stats.spearmanr(x, y).statistic) < 0.5:
         return False
-    falls = np.sum(np.diff(y[np.lexsort((y, np.sign(correlation) * x))]) < 0)
-    return bool(falls <= (values // 50 if abs(correlation) > 0.95 else 0))
+    order = np.lexsort((y, np.sign(correlation) * x))
+    steps, borders = np.diff(y[order]), np.diff(x[order]) != 0
+    if np.sum(steps < 0) > (values // 50 if abs(correlation) > 0.95 else 0):
+        return False
+    # Rounding cuts the target where it has no gap. A dose with a clear effect leaves clusters.
+    steps, borders = steps[steps > 0], borders[steps > 0]
+    jumps = steps[1:] / steps[:-1]
+    at_borders = jumps[borders[1:] & ~borders[:-1]]
+    return bool(values > len(steps) / 4 or not at_borders.size or np.median(at_borders) < 8)

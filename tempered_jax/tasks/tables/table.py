@@ -75,17 +75,22 @@ def from_table(
     roles, given_rows = rows.roles, len(rows.values)
     moments = _moments(rows)
     candidates = rows.values.drop(columns=[roles.target, roles.group], errors="ignore")
-    chosen, identified = choose_inputs(candidates, [*roles.keep, *roles.categorical], notes)
+    chosen, ids = choose_inputs(candidates, [*roles.keep, *roles.categorical], notes)
     if test is not None:
         rows = append_test_rows(rows, test, written, notes)
 
     values = rows.values[[*chosen, roles.target, *[roles.group] * (roles.group is not None)]]
     if not written.keep_case:
         values = with_one_spelling(values, notes)
-    kept = np.ones(len(values), bool)
-    kept[:given_rows] = _originals(rows, values[:given_rows], chosen, moments, identified, notes)
-    values, first = values[kept].reset_index(drop=True), kept[:given_rows]
+    # In a row that stood twice, added noise would average out.
+    compared = pd.DataFrame({**values, **rows.values[ids], "": moments})[:given_rows]
+    first = ~find_copies(compared, chosen, roles.target, ids)
     training_rows = int(first.sum())
+    if training_rows < given_rows:
+        notes.append(f"Left out {counted(given_rows - training_rows, 'row')} as copies of others.")
+        check_rows(training_rows, "distinct row")
+    kept = np.pad(first, (0, len(values) - given_rows), constant_values=True)
+    values = values[kept].reset_index(drop=True)
 
     labels, classes = read_labels(values[roles.target], kind, notes)
     _check_test_classes(labels, classes, training_rows, notes)
@@ -134,29 +139,6 @@ def _moments(rows: Rows) -> pd.Series | None:
     """When each row was observed, by the column that was named or else by one that they follow."""
     table = pd.DataFrame({**rows.values, **rows.aside}).drop(columns=rows.roles.target)
     return find_time(table) if rows.roles.time is None else as_moments(table, rows.roles.time)
-
-
-def _originals(
-    rows: Rows,
-    values: pd.DataFrame,
-    chosen: list[str],
-    moments: pd.Series | None,
-    identified: bool,
-    notes: list[str],
-) -> np.ndarray:
-    """Which training rows to keep. In a row that stood twice, added noise would average out."""
-    kept = ~(
-        rows.values[: len(values)].duplicated().to_numpy()
-        if identified
-        else np.zeros(len(values), bool)
-    )
-    context = pd.DataFrame({"group": values.get(rows.roles.group), "time": moments}, values.index)
-    parts = (values[chosen], values[rows.roles.target], context)
-    kept[kept] = ~find_copies(*(part[kept].reset_index(drop=True) for part in parts))
-    if copies := np.sum(~kept):
-        notes.append(f"Left out {counted(copies, 'row')} as copies of earlier rows.")
-        check_rows(kept.sum(), "distinct row")
-    return kept
 
 
 def _check_test_classes(

@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -21,3 +22,19 @@ def houses():
     )
     frame.loc[3, "area"] = np.nan
     return frame
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(11)
+
+
+@pytest.fixture
+def sides():
+    """Gives the rows of a task's frame that a seed trains on, and those that it tests on."""
+
+    def sides(task, seed=0):
+        draw = task.row_numbers.draw(jax.random.key(seed), task.max_size)
+        return task.frame.iloc[draw.x[:, 0]], task.frame.iloc[draw.x_test[:, 0]]
+
+    return sides

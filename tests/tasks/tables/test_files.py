@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
+import zipfile
 
 import jax
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from tempered_jax.tasks import from_table
@@ -166,3 +168,93 @@ def test_the_limits_hold_for_every_format(houses, tmp_path, monkeypatch, limit, 
     monkeypatch.setattr(files, limit, 5)
     with pytest.raises(ValueError, match="the limit is"):
         from_table(path, "price")
+
+
+def zipped(frame, path):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("data/sales.csv", csv(frame))
+        archive.writestr("__MACOSX/data/._sales.csv", "\0")
+        archive.writestr("README.txt", "Sales of houses")
+
+
+def zstandard(frame, path):
+    with pa.output_stream(path, compression="zstd") as stream:
+        stream.write(csv(frame).encode())
+
+
+def json_lines(frame, path):
+    frame.to_json(path, orient="records", lines=True, date_format="iso")
+
+
+FORMATS = {
+    **dict.fromkeys(
+        ["csv.gz", "CSV.bz2", "txt.xz", "csv.zip", "gz", "data"],
+        lambda frame, path: frame.to_csv(path, index=False),
+    ),
+    **dict.fromkeys(["jsonl", "ndjson", "jsonl.gz"], json_lines),
+    "dat": lambda frame, path: frame.to_csv(path, index=False, sep=" ", na_rep="?"),
+    "zip": zipped,
+    "csv.zst": zstandard,
+    "feather": lambda frame, path: frame.to_feather(path),
+}
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_every_format_gives_the_clean_result(houses, tmp_path, suffix):
+    FORMATS[suffix](houses, path := tmp_path / f"houses.v2.{suffix}")
+    if suffix == "gz":
+        path = path.rename(tmp_path / "houses.gz")
+    task = from_table(path, "price")
+    assert_same_draws(task, from_table(houses, "price"))
+    assert task.name == ("houses" if suffix == "gz" else "houses.v2")
+
+
+@pytest.mark.parametrize("suffix", ["csv.gz", "txt.xz", "zip", "csv.zst", "jsonl.gz", "feather"])
+def test_the_limit_is_on_the_unpacked_size(houses, tmp_path, monkeypatch, suffix):
+    FORMATS[suffix](houses.assign(remark="a" * 2000), path := tmp_path / f"houses.{suffix}")
+    monkeypatch.setattr(files, "MAX_BYTES", 50_000)
+    assert path.stat().st_size < 50_000
+    with pytest.raises(ValueError, match="the limit is"):
+        from_table(path, "price")
+
+
+@pytest.mark.parametrize("suffix", ["csv.gz", "zip", "csv.zst", "jsonl", "feather"])
+def test_a_file_cut_short_is_refused(houses, tmp_path, suffix):
+    FORMATS[suffix](houses, path := tmp_path / f"houses.{suffix}")
+    path.write_bytes(path.read_bytes()[:-30])
+    with pytest.raises(ValueError, match="cannot be read as"):
+        from_table(path, "price")
+
+
+COLUMNS = {
+    "mixed": lambda frame: frame,
+    "numbers": lambda frame: frame[["area", "slope", "price"]],
+    "whole numbers": lambda frame: frame[["price", "rooms"]].astype(int),
+    "text": lambda frame: frame[["town"]].assign(big=np.where(frame["rooms"] > 2, "yes", "no")),
+    "gaps at first": lambda frame: frame.assign(
+        **{name: frame[name].mask(frame.index == 0) for name in ("area", "town", "sold", "slope")}
+    ),
+}
+
+
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("case", COLUMNS)
+def test_a_column_number_reads_every_row_with_or_without_a_header(houses, tmp_path, case, header):
+    table = COLUMNS[case](houses)
+    (path := tmp_path / "houses.data").write_text(csv(table, header=header), "utf-8")
+    for target in (-1, "-1", str(table.shape[1] - 1)):
+        assert_same_draws(from_table(path, target), from_table(table, table.columns[-1]))
+
+
+@pytest.mark.parametrize("target", ["price", None])
+def test_a_missing_header_is_named_as_the_cause(houses, tmp_path, target):
+    (path := tmp_path / "houses.csv").write_text(csv(houses, header=False), "utf-8")
+    with pytest.raises(ValueError, match=r"no header.*--target -1"):
+        from_table(path, target)
+
+
+@pytest.mark.parametrize("names", [["2", "a", "b"], [2, 1, 0], [2, 30, 45]])
+def test_a_name_wins_over_a_position(houses, tmp_path, names):
+    table = houses[["price", "area", "slope"]]
+    (path := tmp_path / "houses.csv").write_text(csv(table, header=names))
+    assert_same_draws(from_table(path, "2"), from_table(table, "price"))

@@ -207,3 +207,97 @@ def test_a_pipeline_gets_raw_rows_from_the_same_draws(houses, tmp_path):
 def test_what_the_user_says_of_the_target_decides_its_classes(labels, options, classes):
     table = pd.DataFrame({"x": np.sin(np.arange(90)), "y": np.resize(labels, 90)})
     assert from_table(table, "y", **options).classes == classes
+
+
+@pytest.mark.parametrize(
+    ("values", "labels", "from_file"),
+    [
+        ([7, 3, 12], (3, 7, 12), (3, 7, 12)),
+        ([True, False], (False, True), (False, True)),
+        (["10", "2"], ("2", "10"), (2, 10)),
+        (["yes", "no", "yes", "Yes"], ("no", "yes"), ("no", "yes")),
+        (pd.array([5, None, 1], "Int8"), (1, 5), (1, 5)),
+        (pd.Categorical([20, 3]), (20, 3), (3, 20)),
+        (["007", "012"], ("007", "012"), (7, 12)),
+    ],
+)
+def test_classes_keep_their_owners_labels(houses, tmp_path, values, labels, from_file):
+    houses["y"] = pd.Series(values).iloc[np.arange(60) % len(values)].array
+    houses.to_csv(path := tmp_path / "houses.csv")
+    for source, expected in [(houses, labels), (path, from_file)]:
+        task = from_table(source, "y")
+        assert repr(task.labels) == repr(task.row_numbers.labels) == repr(expected)
+    task = from_table(houses, "y")
+    rows, y, *_ = task.row_numbers.draw(KEY, 20)
+    given = houses["y"].dropna().iloc[rows[:, 0]]
+    assert [str(task.labels[i]).lower() for i in y] == [str(label).lower() for label in given]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "is_code"),
+    [
+        ("where", ["02134", "90210", "00501", "10001"], True),
+        ("ZipCode", ["60601", "90210", "73301", "10001"], True),
+        ("state", ["01", "06", "36", "48"], True),
+        ("month", ["01", "06", "09", "12"], False),
+        ("h", ["00", "07", "13", "23"], False),
+        ("dep_time", ["0630", "0915", "1200", "2145"], False),
+        ("where", ["60601", "90210", "73301", "10001"], False),
+    ],
+)
+def test_leading_zeros_mark_codes_except_on_a_clock(houses, tmp_path, name, cells, is_code):
+    table = houses[["price"]].assign(**{name: cells * 15})
+    table.to_csv(path := tmp_path / "houses.csv", index=False)
+    for source in (table, path):
+        assert from_table(source, "price").draw(KEY, 40).x.shape[1] == (4 if is_code else 1)
+
+
+def test_varied_codes_are_kept_where_a_padded_numbering_is_not(houses):
+    codes = {
+        "where": [f"{i % 45 * 731:05}" for i in range(60)],
+        "ref": [f"{i:04}" for i in range(60)],
+    }
+    assert said(from_table(houses.assign(**codes), "price"), "free text: 'id', 'ref'.")
+
+
+def test_a_count_is_known_by_its_columns_name(houses):
+    table = houses.assign(y=np.arange(60) % 3)
+    kinds = [from_table(table.rename(columns={"y": y}), y).kind for y in ("NumFaults", "faultType")]
+    assert kinds == ["regression", "classification"]
+
+
+@pytest.mark.parametrize("from_arrays", [False, True])
+def test_every_seed_has_the_same_units(houses, from_arrays):
+    houses.loc[17, "price"] = 4e7
+    if from_arrays:
+        task = tj.tasks.standardise_target(tj.tasks.from_arrays(houses[["id"]], houses["price"]))
+    else:
+        task = from_table(houses, "price")
+    assert task.spread == pytest.approx(houses["price"].std(ddof=0))
+    for seed in range(12):
+        _, y, _, y_test = task.draw(jax.random.key(seed), 48)
+        assert np.std([*y, *y_test]) == pytest.approx(1)
+
+
+def test_a_fixed_test_set_has_no_say_in_the_units(houses):
+    x, y = houses[["slope"]], houses["price"]
+    task = tj.tasks.standardise_target(tj.tasks.from_arrays(x[:40], y[:40], x[40:], 99 * y[40:]))
+    assert task.spread == pytest.approx(y[:40].std(ddof=0))
+
+
+def test_notes_quote_no_input(houses, tmp_path):
+    table = houses.assign(
+        sold=pd.date_range("1987-01-01", periods=60),
+        town=["secret a", "SECRET A", "secret b"] * 20,
+        mass=[f"{i % 7} secrets" for i in range(60)],
+        size=["1", "2", "3", "secret c"] * 15,
+        owner=[f"secret {i // 2}" for i in range(60)],
+        remark=[f"secret remark {i}" for i in range(60)],
+    )
+    path = tmp_path / "houses.csv"
+    path.write_text(f"secret title\n{table[:50].to_csv(index=False)}secret footer\n", "utf-8")
+    for options in ({}, {"test": table[50:]}):
+        notes = " ".join(from_table(path, "price", group="owner", **options).notes)
+        assert all(word in notes for word in ("spelling", "unit", "as text", "footer"))
+        assert "secret" not in notes.lower()
+        assert "1987" not in notes

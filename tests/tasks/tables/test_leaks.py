@@ -1,0 +1,69 @@
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+
+from tempered_jax.tasks import from_table
+
+ROWS = 400
+EVERY_NINTH = np.arange(ROWS) % 9 == 4
+
+
+@pytest.fixture
+def table(rng):
+    x = rng.normal(size=ROWS)
+    price = 40 + 9 * (x + rng.normal(size=ROWS))
+    return pd.DataFrame({"x": x, "price": price, "grade": rng.choice(list("pqr"), ROWS)})
+
+
+LEAKS = {
+    "affine": ("price", lambda y: 3 - y / 7),
+    "monotone": ("price", lambda y: np.exp(y / 10)),
+    "rounded": ("price", lambda y: y.round()),
+    "banded": ("price", lambda y: y // 10),
+    "single precision": ("price", lambda y: (y * 1.19).astype("float32")),
+    "gaps": ("price", lambda y: y.mask(EVERY_NINTH)),
+    "one wrong cell": ("price", lambda y: y.mask(y.index == 5, -999)),
+    "recoded": ("grade", lambda y: y.map({"p": 7, "q": 1, "r": 4})),
+    "recoded with gaps": ("grade", lambda y: ("is " + y).mask(EVERY_NINTH)),
+    "a gap for a class": ("grade", lambda y: ("is " + y).mask(y == "q")),
+}
+PREDICTORS = {
+    "strong": ("price", lambda y, rng: y + rng.normal(0, 0.3, ROWS)),
+    "all different": ("price", lambda y, rng: rng.random(ROWS)),
+    "high or low": ("price", lambda y, rng: y > 40),
+    "nearly always right": ("grade", lambda y, rng: y.mask(y.index < 9, "p")),
+    "clusters": ("grade", lambda y, rng: 50 * y.map(ord) + rng.normal(size=ROWS)),
+}
+
+
+@pytest.mark.parametrize("case", LEAKS)
+def test_a_copy_of_the_target_is_left_out(table, case):
+    target, copy = LEAKS[case]
+    task = from_table(table.assign(echo=copy(table[target])), target)
+    np.testing.assert_equal(
+        *(each.draw(jax.random.key(0), 30) for each in (task, from_table(table, target)))
+    )
+    assert "echo" not in task.frame
+    assert any("'echo' is the target under another name" in note for note in task.notes)
+
+
+@pytest.mark.parametrize("case", PREDICTORS)
+def test_a_predictor_is_no_leak(table, rng, case):
+    target, predictor = PREDICTORS[case]
+    task = from_table(table.assign(hint=predictor(table[target], rng)), target)
+    assert "hint" in task.frame
+    assert not any("another name" in note for note in task.notes)
+
+
+def test_a_dose_with_a_clear_effect_is_no_leak(table, rng):
+    dose = rng.integers(8, size=ROWS)
+    assert "dose" in from_table(table.assign(dose=dose, price=dose + table["x"] / 9), "price").frame
+
+
+def test_a_copy_stays_if_asked_for_or_alone(table):
+    table["echo"] = table["price"] * 12
+    alone = table[["echo", "price"]]
+    for task in (from_table(table, "price", keep="echo"), from_table(alone, "price")):
+        assert "echo" in task.frame
+        assert any("another name" in note and "--drop echo" in note for note in task.notes)
