@@ -23,7 +23,7 @@ def occurrences(rows: np.ndarray) -> np.ndarray:
 
 def find_copies(values: pd.DataFrame, inputs: list[str], target: str, ids: list[str]) -> np.ndarray:
     """Which rows only repeat an earlier one. Identifiers need not repeat with the rest."""
-    copies = values.duplicated().to_numpy(copy=True)
+    copies = values.duplicated().to_numpy(copy=True) if ids else np.zeros(len(values), bool)
     # A name that only copies share settles it.
     copies &= any(values[name].nunique() == np.sum(~copies) for name in ids)
     copies[~copies] = _copies(values[~copies].drop(columns=ids), inputs, target)
@@ -114,8 +114,9 @@ def _shares(column: pd.Series) -> np.ndarray:
     # Good-Turing: a lone value would recur as often as such values have.
     lone = max(_step(column), min(1, np.sum(others == 1) / max(1, np.sum(others == 0))))
     # Zero and a gap stand for "nothing", which is no coincidence even among measurements.
-    alone = np.where(column.isna() | (column == 0), len(codes), lone)
-    return np.where(others > 0, others, alone) / len(codes)
+    alone, shares = column[others == 0], others / len(codes)
+    shares[others == 0] = np.where(alone.isna() | (alone == 0), 1, lone / len(codes))
+    return shares
 
 
 def _step(column: pd.Series) -> float:

@@ -71,7 +71,6 @@ def _is_monotone(x: np.ndarray, y: np.ndarray) -> bool:
     if np.sum(steps < 0) > (values // 50 if abs(correlation) > 0.95 else 0):
         return False
     # Rounding cuts the target where it has no gap. A dose with a clear effect leaves clusters.
-    steps, borders = steps[steps > 0], borders[steps > 0]
-    jumps = steps[1:] / steps[:-1]
-    at_borders = jumps[borders[1:] & ~borders[:-1]]
-    return bool(values > len(steps) / 4 or not at_borders.size or np.median(at_borders) < 8)
+    central = (steps > 0) & (np.abs(np.linspace(-1, 1, len(steps))) < 0.8)
+    between, within = steps[central & borders], steps[central & ~borders]
+    return bool(not 0 < between.size < within.size / 3 or between.mean() < 6 * within.mean())
