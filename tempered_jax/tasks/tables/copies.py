@@ -121,6 +121,6 @@ def _shares(column: pd.Series) -> np.ndarray:
 
 def _step(column: pd.Series) -> float:
     """The share of its grid's points that a column takes: 1 for categories, 0 if unrounded."""
-    gaps = [] if is_text(column) else np.diff(np.unique(as_floats(column.dropna())))
+    gaps = np.empty(0) if is_text(column) else np.diff(np.unique(as_floats(column.dropna())))
     share = np.min(gaps) / np.median(gaps) if len(gaps) else 1.0
     return float(share) if share > 0.01 else 0.0

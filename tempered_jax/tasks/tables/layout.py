@@ -48,7 +48,7 @@ def cut_out(cells: pd.DataFrame, column: Any, notes: list[str]) -> pd.DataFrame:
         counts = (_head(cells) != "").sum(axis=1)
         # A first row of data may have gaps, and must not be taken for a title.
         measured = cells.iloc[:_HEAD_ROWS].map(is_numeral).to_numpy()
-        numbers = measured.any(axis=1) & (measured.sum(axis=1) == counts)
+        numbers = (counts > 1) & (measured.sum(axis=1) == counts)
         start = int(np.argmax((counts >= 0.65 * counts.max()) | numbers))
         headed = _is_header(cells.iloc[start : start + _COMPARED_ROWS])
     if not headed and not numbered:

@@ -37,7 +37,8 @@ def find_leaks(
     for name in leaks:
         drop = option("drop", name)
         outcome = (
-            f"it is left out, as with {drop}. To use it, add {option('keep', name)}"
+            f"it is left out. To use it, add {option('keep', name)}. A model that picks its own "
+            f"columns from raw rows sees it unless you add {drop}"
             if name in left_out
             else f"the task is trivial. Leave it out with {drop}"
         )

@@ -13,10 +13,10 @@ _BIRTH = re.compile(
 )
 _YEAR = re.compile(r"((fiscal|calendar|survey) )?(year|yr)|jahr|ann[eé]e|a[nñ]o|season")
 _CALENDAR = re.compile(
-    r"\b(date|datetime|time|timestamp|ts|period|month|quarter|week|yearmon\w*)\b"
+    r"\b(date|datetime|time|timestamp|ts|period|month|quarter|week|day|yearmon\w*)\b"
 )
-# Years, then 202401, 20240131, and Unix times in seconds and in milliseconds.
-_SPANS = ((1500, 2200), (1500e2, 2200e2), (1500e4, 2200e4), (3e8, 4e9), (3e11, 4e12))
+# Years, Excel's days, 202401, 20240131, and Unix times in seconds and in milliseconds.
+_SPANS = ((1500, 2200), (2e4, 6e4), (15e4, 22e4), (15e6, 22e6), (3e8, 4e9), (3e11, 4e12))
 _FEWEST_MOMENTS = 3
 _IN_ORDER = 0.9  # logs hold a few late entries
 
@@ -45,7 +45,7 @@ def as_moments(table: pd.DataFrame, name: str) -> pd.Series:
                 "as 2024-Q1."
             )
         return column.map(
-            {text: rank for rank, text in enumerate(sorted(periods, key=periods.get))}
+            {text: rank for rank, text in enumerate(sorted(periods, key=periods.__getitem__))}
         )
     moments = pd.Series(as_floats(column), name=name)
     if _YEAR.fullmatch(words(name)):
@@ -87,4 +87,4 @@ def _is_in_order(moments: pd.Series, table: pd.DataFrame) -> bool:
         return True
     # In a panel the date starts again with each entity, whose rows stand together.
     stays = (np.diff(pd.factorize(column)[0]) == 0 for _, column in table.items())
-    return any(one_way(steps[same], max(15, np.count_nonzero(steps) // 3)) for same in stays)
+    return any(one_way(steps[same], max(15, int(np.count_nonzero(steps)) // 3)) for same in stays)

@@ -101,7 +101,7 @@ def time_split(families: np.ndarray, moments: pd.Series, notes: list[str]) -> Sp
     if len(starts) < 2:
         raise ValueError(f"The time column {name} needs at least two different values.")
     later = counts.sum() - np.cumsum(counts)[:-1]
-    cut = starts[1 + np.argmin(np.abs(np.log(later / held_out_count(counts.sum()))))]
+    cut = starts[1 + np.argmin(np.abs(np.log(later / held_out_count(moments.count()))))]
     early, late = times < cut, times >= cut
 
     # A tested family takes its early rows out of training. In a panel that would be all of them,

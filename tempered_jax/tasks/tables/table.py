@@ -122,7 +122,6 @@ def from_table(
     if not classes:
         numbered = scaled_like(numbered, labels[split.pool])
     inputs = Inputs.of(values[chosen], training_rows)
-    shown = ~rows.values.columns.isin([roles.target, *leaks])
     return dataclasses.replace(
         numbered,
         draw=_encoded_draws(numbered, inputs),
@@ -131,7 +130,7 @@ def from_table(
         target=roles.target,
         classes=classes,
         row_numbers=numbered,
-        frame=rows.raw.loc[kept, shown].reset_index(drop=True),
+        frame=rows.raw.loc[kept, rows.values.columns != roles.target].reset_index(drop=True),
     )
 
 

@@ -207,8 +207,8 @@ def _parsed(
         )
     if share >= 0.5:
         notes.append(
-            f"Read {quoted(name)} as text, since it has {counted(rows[strays].sum(), 'cell')} that "
-            "cannot be read like the others."
+            f"Read {quoted(name)} as text, since it has {counted(int(rows[strays].sum()), 'cell')} "
+            "that cannot be read like the others."
         )
     return None
 

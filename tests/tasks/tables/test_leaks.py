@@ -16,6 +16,10 @@ def table(rng):
     return pd.DataFrame({"x": x, "price": price, "grade": rng.choice(list("pqr"), ROWS)})
 
 
+def features(task):
+    return task.draw(jax.random.key(0), 1).x.shape[1]
+
+
 LEAKS = {
     "affine": ("price", lambda y: 3 - y / 7),
     "monotone": ("price", lambda y: np.exp(y / 10)),
@@ -44,7 +48,6 @@ def test_a_copy_of_the_target_is_left_out(table, case):
     np.testing.assert_equal(
         *(each.draw(jax.random.key(0), 30) for each in (task, from_table(table, target)))
     )
-    assert "echo" not in task.frame
     assert any("'echo' is the target under another name" in note for note in task.notes)
 
 
@@ -52,18 +55,22 @@ def test_a_copy_of_the_target_is_left_out(table, case):
 def test_a_predictor_is_no_leak(table, rng, case):
     target, predictor = PREDICTORS[case]
     task = from_table(table.assign(hint=predictor(table[target], rng)), target)
-    assert "hint" in task.frame
+    assert features(task) > features(from_table(table, target))
     assert not any("another name" in note for note in task.notes)
 
 
 def test_a_dose_with_a_clear_effect_is_no_leak(table, rng):
     dose = rng.integers(8, size=ROWS)
-    assert "dose" in from_table(table.assign(dose=dose, price=dose + table["x"] / 9), "price").frame
+    task = from_table(table.assign(dose=dose, price=dose + table["x"] / 9), "price")
+    assert features(task) == 5
 
 
 def test_a_copy_stays_if_asked_for_or_alone(table):
     table["echo"] = table["price"] * 12
     alone = table[["echo", "price"]]
-    for task in (from_table(table, "price", keep="echo"), from_table(alone, "price")):
-        assert "echo" in task.frame
+    for task, count in [
+        (from_table(table, "price", keep="echo"), 5),
+        (from_table(alone, "price"), 1),
+    ]:
+        assert features(task) == count
         assert any("another name" in note and "--drop echo" in note for note in task.notes)

@@ -37,6 +37,7 @@ DATED = {
     "years": lambda table: table.assign(Year=1980 + np.arange(200) // 10),
     "year and month": lambda table: table.assign(year=MONTHS.year, month=MONTHS.month),
     "digits": lambda table: table.assign(date=DAYS.strftime("%Y%m%d").astype(int)),
+    "Excel's days": lambda table: table.assign(day=44_000 + 3 * np.arange(200)),
     "Unix time": lambda table: table.assign(timestamp=1_600_000_000 + 977 * np.arange(200)),
     "late entries": lambda table: table.assign(day=DAYS).iloc[np.r_[5:90, :5, 90:200]],
     "beside a birthday": lambda table: table.assign(dob=DAYS[::-1], seen=DAYS),
