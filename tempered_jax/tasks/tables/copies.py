@@ -75,14 +75,18 @@ def _has_several_labels(cells: np.ndarray, labels: np.ndarray) -> np.ndarray:
 def _unlikely(inputs: pd.DataFrame, cells: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """For each distinct input, whether it recurs although chance should not have repeated it."""
     counts = np.bincount(cells)
-    usual = _has_several_labels(cells, labels) | (counts > len(cells) / 20)
-    suspects = (counts > 1) & ~(usual & (counts >= _COMMON))
-    if _are_few(counts) or not suspects.any():
-        return np.zeros(len(counts), bool)
+    recurring, none = counts > 1, np.zeros(len(counts), bool)
+    if _are_few(counts) or not recurring.any():
+        return none
     distinct = inputs.iloc[np.unique(cells, return_index=True)[1]]
     chance = np.ones(len(counts))
-    chance[suspects] = np.minimum(len(cells) * _probabilities(distinct, suspects), 1)
-    return stats.false_discovery_control(chance) <= _FALSE_DISCOVERY_RATE
+    chance[recurring] = np.minimum(len(cells) * _probabilities(distinct, recurring), 1)
+    unlikely = stats.false_discovery_control(chance) <= _FALSE_DISCOVERY_RATE
+    natural = (counts >= _COMMON) & (
+        _has_several_labels(cells, labels) | (counts > len(cells) / 20)
+    )
+    # Many such inputs show that values heap, as wages do, and chance was misjudged for all.
+    return none if np.sum(unlikely & natural) >= _COMMON else unlikely & ~natural
 
 
 def _probabilities(distinct: pd.DataFrame, asked: np.ndarray) -> np.ndarray:

@@ -43,7 +43,13 @@ def partly_idle(rng):
     return table
 
 
+def heaped(rng):
+    """Wages that heap on a few values, converted to another currency."""
+    return measured(rng, 2000, 1).assign(x0=rng.lognormal(size=3000)[rng.zipf(1.3, 2000) % 3000])
+
+
 NATURAL = {
+    "heaped": heaped,
     "few cells": lambda rng: coded(rng, 900, 2, 5, flips=0),
     "noisy cells": lambda rng: coded(rng, 900, 3, 4),
     "sparse cells": lambda rng: coded(rng, 1500, 5, 6),
