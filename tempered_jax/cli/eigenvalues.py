@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..tasks.tables.dialect import Dialect
-from ..tasks.tables.files import read_text, unpack
-from ..tasks.tables.layout import cut_out, header_position
-from ..tasks.tables.sources import naming
-from ..tasks.tables.values import typed
-from ..tasks.tables.wording import folded
+from ..data.tables.dialect import Dialect
+from ..data.tables.files import read_text, unpack
+from ..data.tables.layout import cut_out, header_position
+from ..data.tables.sources import naming
+from ..data.tables.values import typed
+from ..data.tables.wording import folded
 
 _NUMBER_LIKE = r"\W*\d"
 _SHAPES = (

@@ -99,7 +99,7 @@ def _as_procedure(model: Any, task: Task) -> Procedure:
 
 def _suitable_sizes(task: Task, procedures: Collection[Procedure]) -> Sequence[int]:
     """The default sizes, less those with fewer examples than a model has neighbours."""
-    counts = [each.settings["k"] for each in procedures if origin(each)[0] == "knn"]
+    counts = [origin(each)[1]["k"] for each in procedures if origin(each)[0] == "knn"]
     fewest = max((k for k in counts if isinstance(k, int)), default=1)
     return [n for n in default_sizes(task) if n >= fewest] or default_sizes(task)
 

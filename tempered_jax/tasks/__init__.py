@@ -1,26 +1,33 @@
-"""Tasks: where examples come from, and how their labels are spoilt."""
+"""Tasks: where examples come from, and how their labels get noise."""
 
-from typing import TYPE_CHECKING
-
-import lazy_loader
+import importlib
+from typing import TYPE_CHECKING, Any
 
 from .arrays import from_arrays
 from .cube import cube
 from .eigenfunctions import gaussian_eigenfunctions
-from .images.folders import from_image_folder
-from .images.named import DATA_SETS, load
 from .noise import NoiseModel, flip_labels, gaussian_noise
-from .npz import from_npz
 from .sampling import from_sampler
 from .sphere import sphere
-from .tables.prepared import PreparedTask, standardise_target
 from .task import Draw, Task
 
 if TYPE_CHECKING:
-    from .tables.table import from_table
-else:  # pandas loads only when a table is read
-    __getattr__, _, _ = lazy_loader.attach(__name__, submod_attrs={"tables.table": ["from_table"]})
+    from ..data.images.folders import from_image_folder
+    from ..data.images.named import DATA_SETS, load
+    from ..data.npz import from_npz
+    from ..data.tables.prepared import PreparedTask, standardise_target
+    from ..data.tables.table import from_table
 
+# The readers of files build on tasks, and load only when they are asked for.
+_IN_DATA = {
+    "DATA_SETS": "images.named",
+    "load": "images.named",
+    "from_image_folder": "images.folders",
+    "from_npz": "npz",
+    "PreparedTask": "tables.prepared",
+    "standardise_target": "tables.prepared",
+    "from_table": "tables.table",
+}
 __all__ = [
     "DATA_SETS",
     "Draw",
@@ -40,3 +47,16 @@ __all__ = [
     "sphere",
     "standardise_target",
 ]
+
+
+def _from_data(name: str) -> Any:
+    if name not in _IN_DATA:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"..data.{_IN_DATA[name]}", __name__), name)
+
+
+if not TYPE_CHECKING:
+    __getattr__ = _from_data
+
+    def __dir__() -> list[str]:
+        return __all__

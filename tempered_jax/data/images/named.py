@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
-from ..labels import checked_classes, checked_examples
+from ...tasks.labels import checked_classes, checked_examples
+from ...tasks.task import Task
 from ..storage import Examples, read_npz, write_npz
-from ..task import Task
 from . import cinic
 from .pixels import image_task
 

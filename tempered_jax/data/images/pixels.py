@@ -5,9 +5,9 @@ import dataclasses
 import numpy as np
 from jaxtyping import Float32, Int64, PRNGKeyArray, UInt8
 
-from ..arrays import from_arrays
+from ...tasks.arrays import from_arrays
+from ...tasks.task import Draw, Task
 from ..storage import Examples
-from ..task import Draw, Task
 
 _MOST_CHANNELS = 4  # RGBA
 _VALUES_AT_ONCE = 2**20

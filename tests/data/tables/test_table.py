@@ -9,8 +9,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 
 import tempered_jax as tj
+from tempered_jax.data.tables.splitting import random_split
 from tempered_jax.tasks import from_table
-from tempered_jax.tasks.tables.splitting import random_split
 
 KEY = jax.random.key(0)
 

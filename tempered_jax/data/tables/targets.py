@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..labels import encode_classes, infer_kind
+from ...tasks.labels import encode_classes, infer_kind
 from .numerals import is_numeral
 from .values import as_floats, is_text
 from .wording import listed, option, quoted, tidy, words

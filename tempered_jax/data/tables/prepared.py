@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
-from ..task import Draw, Task
+from ...tasks.task import Draw, Task
 
 FITTED_ROWS = 10_000
 """Statistics come from this many of a seed's training rows, whatever n is drawn."""

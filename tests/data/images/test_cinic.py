@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from tempered_jax import tasks
-from tempered_jax.tasks.images import cinic
+from tempered_jax.data.images import cinic
 
 SPLITS = ("valid", "test", "train")
 CLASSES = ("airplane", "automobile", "bird")

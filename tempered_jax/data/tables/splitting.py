@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..arrays import held_out_count
+from ...tasks.arrays import held_out_count
 from .wording import counted, quoted
 
 MOST_TEST_ROWS = 10_000

@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from tempered_jax.data.tables import files
 from tempered_jax.tasks import from_table
-from tempered_jax.tasks.tables import files
 
 
 def assert_same_draws(task, reference):

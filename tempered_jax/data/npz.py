@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from .._checks import check_choice
-from .arrays import from_arrays
+from ..tasks.arrays import from_arrays
+from ..tasks.labels import infer_kind
+from ..tasks.task import KINDS, Task
 from .images.pixels import are_images, image_task
-from .labels import infer_kind
 from .storage import read_npz
-from .task import KINDS, Task
 
 
 def from_npz(

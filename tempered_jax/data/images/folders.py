@@ -8,8 +8,8 @@ from pathlib import Path, PurePath
 import numpy as np
 
 from ..._checks import check_count
+from ...tasks.task import Task
 from ..storage import Examples
-from ..task import Task
 from .decoding import Encoded, Size, decode
 from .layout import is_hidden, is_image, label_images
 from .pixels import image_task

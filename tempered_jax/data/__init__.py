@@ -1,0 +1,1 @@
+"""Tables, images and `.npz` files, each read into a task."""
