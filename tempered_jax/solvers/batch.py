@@ -4,7 +4,11 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray, PyTree
+
+from .._precision import is_eager
 
 
 class Batch(NamedTuple):
@@ -45,6 +49,9 @@ class Steps(NamedTuple):
 
     def run(self) -> Fits:
         state = self.init()
+        if not is_eager():
+            is_going = lambda state: jnp.logical_not(self.done(state))  # noqa: E731
+            return self.read(jax.lax.while_loop(is_going, self.advance, state))
         while not self.done(state):
             state = self.advance(state)
         return self.read(state)
