@@ -7,6 +7,8 @@ from . import tasks as tasks
 from . import theory as theory
 from . import verdicts as verdicts
 from .forecasts import forecast as forecast
+from .measurement import Cell as Cell
+from .measurement import measure as measure
 from .profiles import dry_run as dry_run
 from .profiles import load_profile as load_profile
 from .profiles import noise_profile as noise_profile

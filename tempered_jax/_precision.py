@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import get_opaque_trace_state
 
@@ -14,6 +15,11 @@ def is_eager() -> bool:
     current = get_opaque_trace_state()
     with jax.core.eval_context():
         return current == get_opaque_trace_state()
+
+
+def array_module() -> Any:
+    """NumPy, which compiles nothing, unless a trace needs `jax.numpy`."""
+    return np if is_eager() else jnp
 
 
 def is_traced(tree: Any) -> bool:

@@ -10,7 +10,6 @@ import jax
 import numpy as np
 
 import tempered_jax as tj
-from tempered_jax.profiles.batches import draw_batch
 from tempered_jax.profiles.study import Grid, Study
 
 from ..processes import peak_bytes
@@ -78,9 +77,7 @@ class Work(NamedTuple):
         study, draws = Study(tj.procedures.knn(), self.task(data_dir), 0, {}, None), []
         for seed in range(self.seeds):
             with jax.enable_x64(True), jax.default_device(jax.devices("cpu")[0]):
-                batch, labels = draw_batch(
-                    study, Grid(tuple(self.noise), tuple(self.sizes), (seed,))
-                )
+                batch, labels = study.draw(Grid(tuple(self.noise), tuple(self.sizes), (seed,)))
             draws.append(
                 Draw(batch.x[0], [y[0] for y in labels.noisy], batch.x_test[0], labels.test[0])
             )

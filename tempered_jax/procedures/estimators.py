@@ -13,7 +13,7 @@ from jaxtyping import PRNGKeyArray
 from ..solvers.batch import Job
 from ..solvers.status import Reason
 from ..tasks.inputs import as_frame
-from ..tasks.task import numpy_generator
+from ..tasks.streams import numpy_generator
 from .contract import Fit, FitFunction, PerJob, Procedure, built_in
 from .label_settings import restated
 

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from ..solvers.batch import Batch, Fits
-from .contract import Batched, Fit, Procedure
+from .contract import Batched, Fit, FitFunction, Procedure
 
 
 def from_function(
@@ -37,6 +37,13 @@ def from_function(
         predictions, diagnostics = result if paired else (result, {})
         return Fit(_as_scores(predictions, x_test.shape[0], y.shape[1:]), dict(diagnostics))
 
+    name = name or getattr(learner, "__name__", type(learner).__name__)
+    return Procedure(name, compiled(fit) if jit else fit, {"function": learner})
+
+
+def compiled(fit: FitFunction) -> Batched:
+    """A fit in pure JAX, vmapped over noise levels and seeds."""
+
     @jax.jit
     @jax.vmap
     def fit_size(batch: Batch) -> Fits:
@@ -45,11 +52,7 @@ def from_function(
         test, train = jnp.split(fits.predictions, [len(batch.x_test)], axis=1)
         return Fits(test, train, fits.diagnostics)
 
-    def fit_many(batch: Batch) -> list[Fits]:
-        return [fit_size(part) for part in batch.by_size()]
-
-    name = name or getattr(learner, "__name__", type(learner).__name__)
-    return Procedure(name, Batched(fit_many) if jit else fit, {"function": learner})
+    return Batched(lambda batch: [fit_size(part) for part in batch.by_size()])
 
 
 def _as_scores(predictions: Any, rows: int, label_shape: tuple[int, ...]) -> Any:

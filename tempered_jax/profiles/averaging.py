@@ -6,25 +6,21 @@ the n unit vectors as labels gives the columns of S.
 
 import numpy as np
 
+from ..measurement.draws import Labels, with_arrays
 from ..procedures import Batched, Fits, Status
-from .batches import Labels, draw_batch
-from .distribution.sharding import fit_sharded
-from .scoring import Cells, score
+from .distribution.sharding import shard
+from .scoring import Cells, cells_of
 from .study import Grid, Study
 
 
 def averaged_cells(study: Study, unit: Grid) -> Cells:
     """The cells of a unit of one size, each risk being its mean over every draw of the noise."""
     (n,), seeds = unit.sizes, len(unit.seeds)
-    batch, labels = draw_batch(study, Grid((0.0,), unit.sizes, unit.seeds))
+    batch, labels = study.draw(Grid((0.0,), unit.sizes, unit.seeds))
     columns = np.concatenate([batch.labels[0], np.broadcast_to(np.eye(n), (seeds, n, n))], axis=1)
     assert isinstance(study.procedure.fit, Batched)
-    (fits,) = fit_sharded(
-        study.procedure,
-        study.procedure.fit.many,
-        batch._replace(labels=(columns,)),
-        split_levels=False,
-    )
+    batch, gather = shard(study.procedure.fit, with_arrays(batch)._replace(labels=(columns,)))
+    (fits,) = map(gather, study.procedure.fit.many(batch))
     with np.errstate(over="ignore"):
         gains = {
             "test_risk": np.square(fits.test[:, 1:]).sum(axis=1).mean(axis=1),
@@ -47,4 +43,4 @@ def _clean_cells(study: Study, fits: Fits, labels: Labels) -> Cells:
         name: np.broadcast_to(value, fits.test.shape[:2])[:, :1]
         for name, value in fits.diagnostics.items()
     }
-    return score(study, [Fits(fits.test[:, :1], fits.train[:, :1], diagnostics)], labels)
+    return cells_of(study, [Fits(fits.test[:, :1], fits.train[:, :1], diagnostics)], labels)

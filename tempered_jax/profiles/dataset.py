@@ -51,6 +51,7 @@ def annotate(profile: xr.Dataset, study: Study, job: Job) -> xr.Dataset:
         kind=task.kind,
         loss="classification error" if task.n_classes else "mean squared error",
         noise_model="default" if study.noise_model is None else describe(study.noise_model),
+        precision=study.precision,
         base_seed=study.seed,
         test_size=job.test_size,
         features=job.features,

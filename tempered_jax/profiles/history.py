@@ -23,6 +23,7 @@ def training_curves(
     *,
     metrics: Mapping[str, Metric] | None = None,
     noise_model: NoiseModel | None = None,
+    precision: str = "float64",
     out: str | os.PathLike[str] | None = None,
     client: Any = None,
     progress: bool = True,
@@ -38,5 +39,7 @@ def training_curves(
         its last values, so `.isel(time=-1)` is the noise profile.
     """
     with jax.enable_x64(True):
-        study, grid, job = prepare(procedure, task, sizes, noise, seeds, seed, metrics, noise_model)
+        study, grid, job = prepare(
+            procedure, task, sizes, noise, seeds, seed, metrics, noise_model, precision
+        )
         return run_study(watched(study), grid, job, out, client, progress)

@@ -85,7 +85,7 @@ def _seeds_at_once(seeds: int, need: float, machine: Machine) -> int:
     most = max(1, batch_room // need) * machine.devices
     if on_cpu:  # whose devices share one memory
         most = min(most, machine.room // need)
-    if machine.devices > 1:  # where an idle device costs more than a second compilation
+    if machine.devices > 1 or not on_cpu:  # an idle device costs more than a second compilation
         return math.ceil(seeds / math.ceil(seeds / most))
     return max(count for count in _divisors(seeds) if count <= most)
 

@@ -86,6 +86,7 @@ def dry_run(
     metrics: Mapping[str, Metric] | None = None,
     noise_model: NoiseModel | None = None,
     average_noise: bool = False,
+    precision: str = "float64",
     out: str | os.PathLike[str] | None = None,
     client: Any = None,
     progress: bool = True,
@@ -98,7 +99,9 @@ def dry_run(
     With `curves=True` it previews `training_curves`.
     """
     with jax.enable_x64(True):
-        study, grid, job = prepare(procedure, task, sizes, noise, seeds, seed, metrics, noise_model)
+        study, grid, job = prepare(
+            procedure, task, sizes, noise, seeds, seed, metrics, noise_model, precision
+        )
         study = averaged(study) if average_noise else study
         study = watched(study) if curves else study
         folder = None if out is None else Folder(out, settings_of(study))

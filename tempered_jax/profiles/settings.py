@@ -38,6 +38,7 @@ def settings_of(study: Study) -> Settings:
         "task's labels and columns": (task.labels, task.columns),
         "noise_model": study.noise_model,
         "seed": study.seed,
+        "precision": study.precision,
         "data drawn": _probe(task),
     }
     modes = {"measurement over time": study.is_watched, "average_noise": study.averages_noise}

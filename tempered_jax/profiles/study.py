@@ -1,7 +1,6 @@
 """What is to be measured, checked and with its defaults filled in."""
 
 import dataclasses
-import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -9,11 +8,12 @@ from typing import Any
 import jax
 import numpy as np
 from jaxtyping import PRNGKeyArray
-from scipy import sparse
 
-from .._checks import check_count, check_numbers
-from ..procedures import Batched, Job, Procedure, Stepwise, from_function
-from ..tasks import NoiseModel, Task, flip_labels, gaussian_noise
+from .._checks import check_choice, check_count
+from ..measurement.cell import check_noise, check_size, checked_procedure, job_of
+from ..measurement.draws import Labels, draw_batch, split_key
+from ..procedures import Batch, Batched, Job, Procedure, Stepwise
+from ..tasks import NoiseModel, Task
 
 type Metric = Callable[[np.ndarray, np.ndarray], float]
 """`metric(labels, predictions)`, in scikit-learn's order. Classes are numbers 0 … K−1."""
@@ -34,20 +34,14 @@ class Study:
     noise_model: NoiseModel | None  # None is the paper's
     is_watched: bool = False  # whether runs are measured after every step
     averages_noise: bool = False
+    precision: str = "float64"
 
-    def keys(self, repeat: int) -> tuple[PRNGKeyArray, PRNGKeyArray, PRNGKeyArray]:
-        """The keys for the data, the noise and the learner, in one repeat."""
-        root = jax.random.key(self.seed, impl="threefry2x32")
-        data, noise, learner = jax.random.split(jax.random.fold_in(root, repeat), 3)
-        return data, noise, learner
+    def key(self, repeat: int) -> PRNGKeyArray:
+        return jax.random.fold_in(jax.random.key(self.seed, impl="threefry2x32"), repeat)
 
-    @property
-    def add_noise(self) -> NoiseModel:
-        if self.noise_model is not None:
-            return self.noise_model
-        if self.task.n_classes is None:
-            return gaussian_noise
-        return functools.partial(flip_labels, n_classes=self.task.n_classes)
+    def draw(self, unit: "Grid") -> tuple[Batch, Labels]:
+        keys = [self.key(repeat) for repeat in unit.seeds]
+        return draw_batch(self.task, keys, unit.sizes, np.array(unit.noise), self.noise_model)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -89,30 +83,27 @@ def prepare(
     seed: int,
     metrics: Mapping[str, Metric] | None,
     noise_model: NoiseModel | None,
+    precision: str = "float64",
 ) -> tuple[Study, Grid, Job]:
     """Check the arguments of a sweep. The `Job` is one repeat of the whole grid."""
-    if not isinstance(procedure, Procedure):
-        procedure = from_function(procedure)
-    if not isinstance(task, Task):
-        raise TypeError(
-            f"task must come from tempered_jax.tasks, but is a {type(task).__name__}. "
-            "Wrap arrays in tasks.from_arrays, and a sampling function in tasks.from_sampler."
-        )
+    procedure = checked_procedure(procedure, task, noise_model)
+    check_choice("precision", precision, ["float64", "float32"])
     seed = check_count("seed", seed, at_least=0)
     if seed >= 2**31:
         raise ValueError(f"seed must be below 2**31, but got {seed}.")
-    if noise_model is not None and not callable(noise_model):
-        raise TypeError("noise_model must be a function (key, y, level) -> noisy labels.")
-    study = Study(procedure, task, seed, _checked_metrics(metrics), noise_model)
+    study = Study(
+        procedure, task, seed, _checked_metrics(metrics), noise_model, precision=precision
+    )
 
-    preview = task.draw(study.keys(0)[0], min(_PREVIEW_ROWS, task.max_size or _PREVIEW_ROWS))
+    preview = task.draw(
+        split_key(study.key(0))[0], min(_PREVIEW_ROWS, task.max_size or _PREVIEW_ROWS)
+    )
     grid = Grid(
         default_noise(task, preview.y) if noise is None else _checked_noise(noise, study),
         default_sizes(task) if sizes is None else _checked_sizes(sizes, task),
         tuple(range(check_count("seeds", seeds))),
     )
-    shapes = len(grid.noise), len(preview.y_test), preview.x.shape[1:], task.n_classes or 1
-    job = Job(grid.sizes, *shapes, sparse.issparse(preview.x), task.labels, task.columns)
+    job = job_of(task, preview, grid.sizes, len(grid.noise))
     return dataclasses.replace(study, procedure=procedure.for_job(job)), grid, job
 
 
@@ -160,11 +151,7 @@ def _checked_sizes(sizes: Sequence[int], task: Task) -> tuple[int, ...]:
     checked = sorted({check_count("Each of sizes", n) for n in np.ravel(sizes)})
     if not checked:
         raise ValueError("sizes must hold at least one size.")
-    if task.max_size is not None and checked[-1] > task.max_size:
-        raise ValueError(
-            f"sizes goes up to {checked[-1]}, but the task has only {task.max_size} training "
-            f"examples. Use sizes of at most {task.max_size}."
-        )
+    check_size("sizes", checked[-1], task)
     return tuple(checked)
 
 
@@ -172,12 +159,7 @@ def _checked_noise(noise: Sequence[float], study: Study) -> tuple[float, ...]:
     levels = np.ravel(noise)
     if not levels.size:
         raise ValueError("noise must hold at least one level.")
-    check_numbers("noise", levels, at_least=0)
-    if study.task.n_classes and study.noise_model is None and levels.max() > 1:
-        raise ValueError(
-            f"noise is the share of labels changed, from 0 to 1, but got {levels.max():g}. "
-            "Write 20% as 0.2."
-        )
+    check_noise(levels, study.task, study.noise_model)
     return tuple(sorted({float(level) for level in levels}))
 
 

@@ -39,6 +39,7 @@ def noise_profile(
     metrics: Mapping[str, Metric] | None = None,
     noise_model: NoiseModel | None = None,
     average_noise: bool = False,
+    precision: str = "float64",
     out: str | os.PathLike[str] | None = None,
     client: Any = None,
     progress: bool = True,
@@ -56,6 +57,8 @@ def noise_profile(
         noise_model: Your own noise, as a function `(key, y, level) -> noisy labels`.
         average_noise: For a regression learner that is linear in the labels, give each risk's
             exact mean over the Gaussian noise. Seeds then differ only in their inputs.
+        precision: "float32" is quicker, above all on a small GPU, but more fits are singular in
+            it. Networks train in their own type either way.
         out: A folder that keeps each unit of work as it ends, and at last `profile.nc`. The same
             call again, or one with more sizes, levels or seeds, runs only the missing cells.
         client: A `dask.distributed.Client`, whose workers then do the work.
@@ -66,7 +69,9 @@ def noise_profile(
         could not be computed rightly is NaN, and `reason` says why.
     """
     with jax.enable_x64(True):
-        study, grid, job = prepare(procedure, task, sizes, noise, seeds, seed, metrics, noise_model)
+        study, grid, job = prepare(
+            procedure, task, sizes, noise, seeds, seed, metrics, noise_model, precision
+        )
         return run_study(
             averaged(study) if average_noise else study, grid, job, out, client, progress
         )

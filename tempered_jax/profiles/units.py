@@ -1,23 +1,21 @@
-"""Running one unit of work, by the quickest path that the procedure offers."""
+"""Running one unit of work: `measure` for a block of cells, with what the learner can share."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
-from .._precision import to_host
-from ..procedures import Batch, Batched, Fit, Fits, Procedure, Status, Steps, Stepwise
-from ..solvers.status import Reason
-from ..tasks.inputs import stacked
+from ..measurement.draws import with_arrays
+from ..measurement.host import fit_each
+from ..procedures import Batch, Batched, Fits, Steps, Stepwise
 from .averaging import averaged_cells
-from .batches import draw_batch
-from .distribution.sharding import fit_sharded
+from .distribution.sharding import shard
 from .machines import package_versions, this_machine
 from .results import Piece
-from .scoring import Cells, score
+from .scoring import Cells, cells_of
 from .storage.checkpoints import Checkpoints
 from .study import Grid, Study
 
@@ -26,83 +24,50 @@ def run_piece(
     study: Study, unit: Grid, checkpoint_folder: Path | None, on_step: Callable[[int], None]
 ) -> Piece:
     """Run `unit` and time it. An iterative learner saves its state as it goes, given a folder."""
-    checkpoints = Checkpoints(checkpoint_folder)
+    checkpoints, history = Checkpoints(None if study.is_watched else checkpoint_folder), None
 
-    def train(steps: Steps) -> Fits:
+    def states(steps: Steps) -> Iterator[Any]:
         step, state = checkpoints.restore(steps)
+        yield state
         while not steps.done(state):
             state, step = jax.block_until_ready(steps.advance(state)), step + 1
             checkpoints.save_if_due(step, state)
             on_step(step)
-        return steps.read(state)
+            yield state
 
-    with jax.enable_x64(True):
-        if history := _watch(study, unit, on_step) if study.is_watched else None:
-            cells = {name: values[..., -1] for name, values in history.items()}
+    with jax.enable_x64(study.precision == "float64"):
+        if study.averages_noise:
+            cells = averaged_cells(study, unit)
         else:
-            cells = run_unit(study, unit, train)
+            batch, labels = study.draw(unit)
+            frames = [cells_of(study, fits, labels) for fits in _fits(study, batch, states)]
+            cells, history = frames[-1], _over_steps(frames) if study.is_watched else None
     seconds = time.monotonic() - checkpoints.started
     return Piece(unit, cells, seconds, this_machine().device, package_versions(), history)
 
 
-def _watch(study: Study, unit: Grid, on_step: Callable[[int], None]) -> Cells:
-    """Every measurement at the start and after each step, along a new last axis."""
-    batch, labels = draw_batch(study, unit)
-    assert isinstance(study.procedure.fit, Stepwise)
-    steps = study.procedure.fit.steps(batch)
-
-    def measure(state: Any, step: int) -> Cells:
-        cells = score(study, to_host([steps.read(state)]), labels)
-        return {"step": np.full(cells["status"].shape, step, float), **cells}
-
-    frames = [measure(state := steps.init(), 0)]
-    while not steps.done(state):
-        frames.append(measure(state := steps.advance(state), len(frames)))
-        on_step(len(frames) - 1)
-    return {name: np.stack([frame[name] for frame in frames], axis=-1) for name in frames[0]}
-
-
-def run_unit(study: Study, unit: Grid, train: Callable[[Steps], Fits] = Steps.run) -> Cells:
-    """Every measurement of the cells in `unit`. Call it with 64-bit types switched on."""
-    if study.averages_noise:
-        return averaged_cells(study, unit)
-    batch, labels = draw_batch(study, unit)
-    procedure, fit = study.procedure, study.procedure.fit
+def _fits(
+    study: Study, batch: Batch, states: Callable[[Steps], Iterator[Any]]
+) -> Iterator[list[Fits]]:
+    """The fits at each size: at the end, or in a watched study at the start and after each step."""
+    fit = study.procedure.fit
+    if not isinstance(fit, Batched | Stepwise):
+        yield [fit_each(study.procedure, batch, targets) for targets in batch.labels]
+        return
+    batch, gather = shard(fit, with_arrays(batch))
     if isinstance(fit, Batched):
-        fits = fit_sharded(procedure, fit.many, batch, split_levels=False)
-    elif isinstance(fit, Stepwise):
-        fits = fit_sharded(
-            procedure,
-            lambda sharded: [train(fit.steps(part)) for part in sharded.by_size()],
-            batch,
-            split_levels=True,
-        )
-    else:
-        fits = [fit_each(procedure, batch, targets) for targets in batch.labels]
-    return score(study, fits, labels)
+        yield list(map(gather, fit.many(batch)))
+        return
+    steps = fit.steps(batch)
+    for state in states(steps):
+        if study.is_watched:
+            yield [gather(steps.read(state))]
+    if not study.is_watched:
+        yield [gather(steps.read(state))]
 
 
-def fit_each(procedure: Procedure, batch: Batch, labels: np.ndarray) -> Fits:
-    """The plain fit, once for each seed and noise level of one size's labels."""
-    (seeds, levels, n), test_size = labels.shape[:3], batch.x_test[0].shape[0]
-    predictions = np.empty((seeds, levels, test_size + n, *labels.shape[3:]))
-    diagnostics: dict[str, np.ndarray] = {}
-    for seed, level in np.ndindex(seeds, levels):
-        # Copies, since a user's function may well change its arguments in place.
-        x, y = batch.x[seed][:n].copy(), labels[seed, level].copy()
-        fit = _guarded(procedure, batch.keys[seed], x, y, stacked(batch.x_test[seed], x))
-        predictions[seed, level] = fit.predictions
-        for name, value in fit.diagnostics.items():
-            if np.ndim(value) or (name != "reason" and isinstance(value, str | None)):
-                raise TypeError(f"The diagnostic {name!r} must be one number, not {value!r}.")
-            blank = {"status": Status.OK, "reason": ""}.get(name, np.nan)
-            diagnostics.setdefault(name, np.full((seeds, levels), blank, object))
-            diagnostics[name][seed, level] = value if name == "reason" else float(value)
-    return Fits(predictions[:, :, :test_size], predictions[:, :, test_size:], diagnostics)
-
-
-def _guarded(procedure: Procedure, *arguments: Any) -> Fit:
-    try:
-        return procedure.fit(*arguments)
-    except Exception as error:  # anyone's code may run here, and it costs this cell alone
-        return Fit(np.nan, {"status": Status.FAILED, "reason": Reason.of(error)})
+def _over_steps(frames: list[Cells]) -> Cells:
+    history = {name: np.stack([frame[name] for frame in frames], axis=-1) for name in frames[0]}
+    steps = np.broadcast_to(np.arange(len(frames), dtype=float), history["status"].shape)
+    frames[-1]["step"] = steps[..., -1]
+    return {"step": steps, **history}

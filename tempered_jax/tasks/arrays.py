@@ -7,8 +7,10 @@ from jaxtyping import ArrayLike, PRNGKeyArray
 from scipy import sparse
 
 from .._checks import check_choice
+from .._precision import array_module, fresh
+from . import streams
 from .labels import checked_examples, checked_targets, encode_classes
-from .task import KINDS, Draw, Task, numpy_generator
+from .task import KINDS, Draw, Task
 
 _TEST_SHARE = 0.2
 _MOST_HELD_OUT = 5000
@@ -57,11 +59,13 @@ def from_arrays(
     max_size = rows - held_out_count(rows) if test_inputs is None else rows
 
     def draw(key: PRNGKeyArray, n: int) -> Draw:
-        order = numpy_generator(key).permutation(rows)
+        order = streams.permutation(key, rows)
         train, test = order[: min(n, max_size)], order[max_size:]
         if test_inputs is None:
-            return Draw(inputs[train], labels[train], inputs[test], labels[test])
-        return Draw(inputs[train], labels[train], test_inputs, labels[rows:])
+            return Draw(*(_rows(of, at) for at in (train, test) for of in (inputs, labels)))
+        return Draw(
+            _rows(inputs, train), _rows(labels, train), *fresh((test_inputs, labels[rows:]))
+        )
 
     return Task(
         name,
@@ -72,6 +76,12 @@ def from_arrays(
         labels=() if classes is None else tuple(classes.tolist()),
         columns=columns,
     )
+
+
+def _rows(values: Any, chosen: Any) -> Any:
+    if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
+        return array_module().asarray(fresh(values))[chosen]
+    return values[np.asarray(chosen)]
 
 
 def _checked_test_set(

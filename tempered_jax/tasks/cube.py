@@ -32,4 +32,6 @@ def cube(
 
 @functools.partial(jax.jit, static_argnums=(1, 2))
 def _uniform(key: PRNGKeyArray, n: int, dim: int) -> Float[Array, "n dim"]:
-    return jax.random.uniform(key, (n, dim), minval=-1, maxval=1)
+    # From float32 draws, which are alike in either precision. One alone would repeat its values.
+    coarse, fine = jax.random.uniform(key, (2, n, dim), "float32").astype(float)
+    return 2 * (coarse + fine * 2.0**-23) - 1

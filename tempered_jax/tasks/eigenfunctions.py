@@ -2,16 +2,18 @@
 
 import dataclasses
 
+import jax
 import numpy as np
 from jaxtyping import ArrayLike, PRNGKeyArray
 
 from .. import spectra
 from .._checks import check_choice, check_count, check_numbers
+from .._precision import array_module, fresh
 from .._pytrees import pytree
 from ..kernels import Kernel, linear
 from ..spectra.spectrum import Decay, Modes, Spectrum, as_vector, check_spectrum
 from .sampling import TEST_SIZE, from_sampler
-from .task import Task, numpy_generator
+from .task import Task
 
 _PAPER_POWER = 10.0
 
@@ -40,8 +42,10 @@ def gaussian_eigenfunctions(
     coefficients = _coefficients(target, len(eigenvalues))
 
     def sample(key: PRNGKeyArray, n: int) -> tuple[np.ndarray, np.ndarray]:
-        eigenfunctions = numpy_generator(key).standard_normal((n, len(eigenvalues)))
-        return eigenfunctions * np.sqrt(eigenvalues), eigenfunctions @ coefficients
+        xp, drawn = array_module(), jax.random.normal(key, (n, len(eigenvalues)), "float32")
+        eigenfunctions = xp.asarray(drawn).astype(float)
+        labels = xp.sum(eigenfunctions * fresh(coefficients), axis=1)  # a product would be in TF32
+        return eigenfunctions * np.sqrt(eigenvalues), labels
 
     def eigensystem(kernel: Kernel) -> tuple[Spectrum, np.ndarray]:
         if kernel.gram is not linear().gram:

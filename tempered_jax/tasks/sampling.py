@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import ArrayLike, PRNGKeyArray
 
 from .._checks import check_count, check_finite, check_number
-from .._precision import eager_float64
+from .._precision import eager_float64, is_eager
 from .labels import checked_classes, checked_examples, checked_targets
 from .task import Draw, Task
 
@@ -53,7 +55,12 @@ def from_sampler(
             return x, checked_targets("y", y)
         return x, checked_classes("The sampled labels", y, n_classes)
 
-    def examples(key: PRNGKeyArray, n: int) -> tuple[np.ndarray, np.ndarray]:
+    def examples(key: PRNGKeyArray, n: int) -> tuple[Any, Any]:
+        if not is_eager():
+            blocks = jnp.arange(math.ceil(n / _BLOCK))
+            x, y = jax.lax.map(lambda i: sample(jax.random.fold_in(key, i), _BLOCK), blocks)
+            x = x.reshape(-1, *x.shape[2:] or [1])
+            return x[:n], y.reshape(-1)[:n].astype(float if n_classes is None else int)
         keys = (jax.random.fold_in(key, i) for i in range(math.ceil(n / _BLOCK)))
         x, y = zip(*map(block, keys), strict=True)
         return np.concatenate(x)[:n], np.concatenate(y)[:n]

@@ -12,6 +12,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from .. import spectra
+from .._precision import array_module
 from ..kernels import Kernel
 from .sampling import TEST_SIZE
 from .targets import uniform_task
@@ -62,9 +63,9 @@ def sphere(
 
 @functools.partial(jax.jit, static_argnums=(1, 2))
 def _uniform(key: PRNGKeyArray, n: int, dim: int) -> Float[Array, "n dim+1"]:
-    x = jax.random.normal(key, (n, dim + 1))
+    x = jax.random.normal(key, (n, dim + 1), jnp.float32).astype(float)  # alike in either precision
     return x / jnp.linalg.norm(x, axis=1, keepdims=True)
 
 
 def _turns(x: np.ndarray) -> np.ndarray:
-    return np.arctan2(x[:, 1], x[:, 0]) / (2 * np.pi)
+    return array_module().arctan2(x[:, 1], x[:, 0]) / (2 * np.pi)

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
 from .._checks import check_choice, check_count, check_number
+from .._precision import array_module
 from .sampling import from_sampler
 from .task import KINDS, Task
 
@@ -38,9 +39,9 @@ def uniform_task(
         check_number("target", target)
 
     def sample(key: PRNGKeyArray, n: int) -> tuple[Array, ArrayLike]:
-        x = inputs(key, n, dim)
+        x, xp = inputs(key, n, dim), array_module()
         if target is None:
-            return x, np.floor(position(np.asarray(x)) * n_classes) % n_classes
+            return x, xp.floor(position(xp.asarray(x)) * n_classes) % n_classes
         return x, target(x) if callable(target) else np.full(n, target)
 
     name = f"{shape}({dim})"

@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
@@ -57,8 +56,3 @@ class Task:
     @property
     def kind(self) -> str:
         return "regression" if self.n_classes is None else "classification"
-
-
-def numpy_generator(key: PRNGKeyArray) -> np.random.Generator:
-    """A NumPy generator decided by a JAX key, for bookkeeping not worth compiling once a size."""
-    return np.random.default_rng(np.asarray(jax.random.key_data(key)))

@@ -9,7 +9,7 @@ import pytest
 
 import tempered_jax as tj
 from tempered_jax import kernels, procedures
-from tempered_jax.profiles.batches import draw_batch
+from tempered_jax.measurement.draws import with_arrays
 from tempered_jax.profiles.study import prepare
 
 
@@ -51,7 +51,7 @@ def test_fast_path_matches_plain_fit(name, kind):
     shape = partial(tj.tasks.cube, 1) if name in ONE_FEATURE else partial(tj.tasks.sphere, 2)
     with jax.enable_x64(True):
         study, grid, _ = prepare(build(), TASKS[kind](shape), [12, 24], [0, 0.3], 2, 0, None, None)
-        batch, _ = draw_batch(study, grid)
+        batch = with_arrays(study.draw(grid)[0])
         procedure = study.procedure
         fast = jax.device_get(procedure.fit.many(batch))
 

@@ -11,7 +11,7 @@ from sklearn.linear_model import HuberRegressor, Lasso, OrthogonalMatchingPursui
 
 from tempered_jax import tasks
 from tempered_jax.procedures import from_sklearn
-from tempered_jax.tasks.task import numpy_generator
+from tempered_jax.tasks.streams import numpy_generator
 
 from ..case import (
     LONG,

@@ -1,10 +1,13 @@
 """Tasks over 8-bit images, which stay 8-bit until they are drawn."""
 
 import dataclasses
+from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float32, Int64, PRNGKeyArray, UInt8
+from jaxtyping import Float32, Num, PRNGKeyArray, UInt8
 
+from ..._precision import array_module, is_traced
 from ...tasks.arrays import from_arrays
 from ...tasks.task import Draw, Task
 from ..storage import Examples
@@ -32,14 +35,16 @@ def image_task(
     totals = _power_sums(x) if normalise else None
 
     def draw(key: PRNGKeyArray, n: int) -> Draw:
-        drawn = stored.draw(key, n)
+        drawn, xp = stored.draw(key, n), array_module()
         centre, spread = np.zeros(1), np.full(1, 255)
         if totals is not None:
             # Where each seed holds out its own test images, they have no say in the statistics.
-            count, first, second = totals - (_power_sums(drawn.x_test) if x_test is None else 0)
+            count, first, second = 1.0 * totals - (
+                _power_sums(drawn.x_test) if x_test is None else 0
+            )
             centre = first / count
-            spread = np.sqrt(second / count - centre**2)
-            spread[spread == 0] = 255
+            spread = xp.sqrt(second / count - centre**2)
+            spread = xp.where(spread > 0, spread, 255)
         return drawn._replace(
             x=_scaled(drawn.x, centre, spread), x_test=_scaled(drawn.x_test, centre, spread)
         )
@@ -61,8 +66,10 @@ def _channels_last(name: str, x: np.ndarray) -> UInt8[np.ndarray, "n h w c"]:
     return x
 
 
-def _power_sums(x: UInt8[np.ndarray, "n h w c"]) -> Int64[np.ndarray, "3 c"]:
+def _power_sums(x: UInt8[np.ndarray, "n h w c"]) -> Num[Any, "3 c"]:
     """For each channel, the exact sums of the pixels to the powers 0, 1 and 2."""
+    if is_traced(x):
+        return jnp.stack([jnp.sum(x.astype(float) ** k, axis=(0, 1, 2)) for k in range(3)])
     sums = np.zeros((3, *x.shape[1:]), np.int64)
     sums[0] = len(x)
     step = max(1, _VALUES_AT_ONCE // x[0].size)
@@ -77,6 +84,7 @@ def _scaled(
     x: UInt8[np.ndarray, "n h w c"], centre: np.ndarray, spread: np.ndarray
 ) -> Float32[np.ndarray, "n h w c"]:
     # NumPy is several times faster against a whole image than against three channels.
-    scaled = x - np.full(x.shape[1:], centre, np.float32)
-    scaled /= np.full(x.shape[1:], spread, np.float32)
+    xp = array_module()
+    scaled = x - xp.full(x.shape[1:], centre, np.float32)
+    scaled /= xp.full(x.shape[1:], spread, np.float32)
     return scaled

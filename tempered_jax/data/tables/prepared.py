@@ -54,7 +54,7 @@ def scaled_like(task: Task, labels: np.ndarray) -> PreparedTask:
 
     def draw(key: PRNGKeyArray, n: int) -> Draw:
         x, y, x_test, y_test = task.draw(key, max(n, rows))
-        centre = np.mean(y[:rows])
+        centre = y[:rows].mean()
         return Draw(x[:n], (y[:n] - centre) / spread, x_test, (y_test - centre) / spread)
 
     note = (

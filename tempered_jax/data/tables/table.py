@@ -9,7 +9,8 @@ import pandas as pd
 from jaxtyping import PRNGKeyArray
 
 from ..._checks import check_choice
-from ...tasks.task import KINDS, Draw, Task, numpy_generator
+from ...tasks.streams import numpy_generator
+from ...tasks.task import KINDS, Draw, Task
 from .columns import choose_inputs, describe_inputs
 from .copies import find_copies, find_twins
 from .dialect import Dialect

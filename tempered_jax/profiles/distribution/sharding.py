@@ -9,26 +9,23 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from ..._precision import to_host
-from ...procedures import Batch, Fits, Procedure
+from ...procedures import Batch, Batched, Fits, Stepwise
 from ..machines import usable_devices
 
 
-def fit_sharded(
-    procedure: Procedure, fit: Callable[[Batch], list[Fits]], batch: Batch, *, split_levels: bool
-) -> list[Fits]:
-    """`fit(batch)` as NumPy arrays, with the seeds sharded over the devices if that helps.
+def shard(fit: Batched | Stepwise, batch: Batch) -> tuple[Batch, Callable[[Fits], Fits]]:
+    """The batch with its seeds spread over the devices, and a function that brings fits back.
 
-    Args:
-        split_levels: Whether noise levels may use the devices that the seeds leave idle. It pays
-            only if each level is work of its own, unlike a column in a shared factorisation.
+    An iterative learner's noise levels use the devices that the seeds leave idle. Elsewhere a level
+    is only a column in a shared factorisation.
     """
     devices, (seeds, levels) = usable_devices(), batch.labels[0].shape[:2]
     seeds_each = math.ceil(seeds / len(devices))
     rows = math.ceil(seeds / seeds_each)
-    spare = len(devices) // rows if split_levels else 1
+    spare = len(devices) // rows if isinstance(fit, Stepwise) else 1
     columns = max(count for count in range(1, spare + 1) if levels % count == 0)
-    if rows * columns == 1 or not getattr(procedure.fit, "is_shardable", True):
-        return to_host(fit(batch))
+    if rows * columns == 1 or not getattr(fit, "is_shardable", True):
+        return batch, to_host
 
     mesh = Mesh(np.reshape(devices[: rows * columns], (rows, columns)), ("seeds", "levels"))
     # Shards must be equal, so the last seed is repeated to fill them, and dropped afterwards.
@@ -37,7 +34,8 @@ def fit_sharded(
     def place(array: Any, *axes: str) -> jax.Array:
         return jax.device_put(array[padded], NamedSharding(mesh, PartitionSpec("seeds", *axes)))
 
-    def trim(fits: Fits) -> Fits:
+    def gather(fits: Fits) -> Fits:
+        fits = to_host(fits)
         diagnostics = {
             name: np.broadcast_to(value, (len(padded), levels))[:seeds]
             for name, value in fits.diagnostics.items()
@@ -45,5 +43,4 @@ def fit_sharded(
         return Fits(fits.test[:seeds], fits.train[:seeds], diagnostics)
 
     labels = tuple(place(y, "levels") for y in batch.labels)
-    sharded = Batch(place(batch.keys), place(batch.x), labels, place(batch.x_test))
-    return [trim(fits) for fits in to_host(fit(sharded))]
+    return Batch(place(batch.keys), place(batch.x), labels, place(batch.x_test)), gather
