@@ -14,3 +14,5 @@ from .profiles import load_profile as load_profile
 from .profiles import noise_profile as noise_profile
 from .profiles import training_curves as training_curves
 from .verdicts import diagnose as diagnose
+
+__version__: str

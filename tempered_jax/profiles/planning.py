@@ -1,14 +1,11 @@
 """Cutting a grid into units of work that fit in memory."""
 
-import collections
 import itertools
 import math
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from ..procedures import Batched, Job
-from .machines import Machine, this_machine
+from .devices import Machine, this_machine
 from .study import Grid, Study
 
 # On a CPU, vmapping over seeds saves only dispatch, so it stops paying once the work is large.
@@ -48,21 +45,6 @@ def plan(study: Study, grid: Grid, job: Job, machine: Machine | None = None) -> 
         units += [Grid(noise, sizes, repeats) for repeats, noise in blocks]
     # Seed by seed, so that a sweep cut short has whole learning curves.
     return sorted(units, key=lambda unit: unit.seeds[0])
-
-
-def unfinished_parts(unit: Grid, missing: np.ndarray) -> list[Grid]:
-    """Blocks that cover just the `missing` cells of `unit`: the unit itself, if all are missing.
-
-    Finishing one block leaves the others as they were, so interruptions never change the batching.
-    """
-    sizes = collections.defaultdict(list)
-    for (j, n), (k, seed) in itertools.product(enumerate(unit.sizes), enumerate(unit.seeds)):
-        if levels := tuple(itertools.compress(unit.noise, missing[:, j, k])):
-            sizes[levels, seed].append(n)
-    seeds = collections.defaultdict(list)
-    for (levels, seed), its_sizes in sizes.items():
-        seeds[levels, tuple(its_sizes)].append(seed)
-    return [Grid(*block, tuple(sorted(its_seeds))) for block, its_seeds in seeds.items()]
 
 
 def unit_bytes(study: Study, job: Job) -> float:

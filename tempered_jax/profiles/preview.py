@@ -7,19 +7,17 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-import jax
-
 from ..procedures import Job, Procedure
 from ..tasks import NoiseModel, Task
 from . import timing
-from .distribution.workers import check_saved, open_workers, smallest
-from .machines import Machine
+from .devices import Machine
+from .folder import Folder
 from .planning import plan, unit_bytes
 from .progress import Progress
 from .results import Results
 from .settings import settings_of
-from .storage.folder import Folder
-from .study import Grid, Metric, Study, averaged, prepare, watched
+from .study import Grid, Metric, Study, prepare
+from .workers import check_saved, open_workers, smallest
 
 _UNITS_LISTED = 20
 
@@ -98,16 +96,12 @@ def dry_run(
     go by, it runs the learner at small sizes for about ten seconds, on a worker if there is one.
     With `curves=True` it previews `training_curves`.
     """
-    with jax.enable_x64(True):
-        study, grid, job = prepare(
-            procedure, task, sizes, noise, seeds, seed, metrics, noise_model, precision
-        )
-        study = averaged(study) if average_noise else study
-        study = watched(study) if curves else study
-        folder = None if out is None else Folder(out, settings_of(study))
+    arguments = procedure, task, sizes, noise, seeds, seed, metrics, noise_model, precision
+    study, grid, job = prepare(*arguments, curves=curves, average_noise=average_noise)
+    folder = None if out is None else Folder(out, settings_of(study))
     if folder:
         folder.check()
-    saved = list(folder.pieces()) if folder else []
+    saved = list(folder.saved()) if folder else []
     with (
         Progress("Dry run", show=progress) as shown,
         open_workers(study, None, client) as workers,
@@ -119,11 +113,12 @@ def dry_run(
             check_saved(study, folder, saved, workers)
         units = Results(grid, saved).left_of(plan(study, grid, job, machine))
         times = timing.Timetable(len(grid.noise), len(machines))
-        for piece in saved:
-            if piece.device == machine.device:
-                times.note(piece)
+        for result in saved:
+            if result.device == machine.device:
+                times.note(result)
         times.measure(study, units, job, workers.call, timing.TRIAL_SECONDS)
 
+    is_unknown = not getattr(study.procedure.fit, "memory", None)
     return DryRun(
         f"{study.procedure.name} on {task.name}",
         grid.cells,
@@ -131,12 +126,7 @@ def dry_run(
         machine,
         len(machines),
         max((_memory(study, unit, job, machine) for unit in units), default=0),
-        "Python and the stored data"
-        + (
-            ""
-            if getattr(study.procedure.fit, "memory", None)
-            else ", and whatever the learner itself needs"
-        ),
+        "Python and the stored data" + ", and whatever the learner itself needs" * is_unknown,
         *times.estimate(collections.Counter(map(timing.shape_of, units))),
         _basis(times, units),
     )

@@ -11,10 +11,8 @@ import numpy as np
 
 from ..solvers.status import in_full
 from ..tasks import Draw, Task
-from .results import Piece
-from .scoring import Cells
 from .study import Grid, Study
-from .units import run_piece
+from .units import Cells, UnitResult, run_unit
 
 _log = logging.getLogger("tempered_jax")
 
@@ -27,54 +25,56 @@ _NUDGE = 2 * np.finfo(np.float32).eps
 _MEASURED = ("test_", "train_", "constant_", "score_", "realised_noise")
 
 
-def witnesses(pieces: Sequence[Piece], shares_work: bool) -> list[Piece]:
+def witnesses(results: Sequence[UnitResult], shares_work: bool) -> list[UnitResult]:
     """For each size that time allows, one finished cell with as much noise as there is."""
     finished = sorted(
-        (piece.unit.noise[level], -piece.unit.seeds[seed], place, level, seed, size)
-        for place, piece in enumerate(pieces)
-        for level, size, seed in np.argwhere(piece.finished).tolist()
+        (result.unit.noise[level], -result.unit.seeds[seed], place, level, seed, size)
+        for place, result in enumerate(results)
+        for level, size, seed in np.argwhere(result.finished).tolist()
     )
-    by_size = {pieces[cell[2]].unit.sizes[cell[5]]: cell[2:] for cell in finished}
+    by_size = {results[cell[2]].unit.sizes[cell[5]]: cell[2:] for cell in finished}
     sizes, runs = sorted(by_size), collections.defaultdict(set)
     for n in sizes[:1] + sizes[::-1]:  # sizes that shared a unit are replayed together
         runs[by_size[n][:3]].add(by_size[n][3])
 
-    found: list[Piece] = []
-    budget = max(_SECONDS, _SHARE_OF_SAVED * sum(piece.seconds for piece in pieces))
+    found: list[UnitResult] = []
+    budget = max(_SECONDS, _SHARE_OF_SAVED * sum(result.seconds for result in results))
     for (place, level, seed), own in runs.items():
-        piece = pieces[place]
-        cost = piece.seconds / len(piece.unit.seeds) / (1 if shares_work else len(piece.unit.noise))
+        result = results[place]
+        cost = (
+            result.seconds / len(result.unit.seeds) / (1 if shares_work else len(result.unit.noise))
+        )
         if cost <= budget or not found:
             chosen = [level], sorted(own) if cost <= budget else [min(own)], [seed]
-            axes = zip(piece.unit.coords.values(), chosen, strict=True)
+            axes = zip(result.unit.coords.values(), chosen, strict=True)
             unit = Grid(*(tuple(axis[i] for i in indices) for axis, indices in axes))
-            cells = {name: values[np.ix_(*chosen)] for name, values in piece.cells.items()}
-            found.append(piece._replace(unit=unit, cells=cells, history=None))
+            cells = {name: values[np.ix_(*chosen)] for name, values in result.cells.items()}
+            found.append(result._replace(unit=unit, cells=cells, history=None))
             budget -= cost
     return found
 
 
-def mismatch(study: Study, saved: Iterable[Piece]) -> str | None:
+def mismatch(study: Study, saved: Iterable[UnitResult]) -> str | None:
     """What the study no longer gives of these cells, if anything.
 
     A learner that does not repeat, or that magnifies round-off, shows its own scatter in further
     replays. A saved cell must then lie within three times their spread of the nearest.
     """
-    for piece in saved:
+    for result in saved:
         replays: list[Cells] = []
-        for replay in _replays(study, piece.unit):
+        for replay in _replays(study, result.unit):
             replays.append(replay)
-            gap = min(_gap(piece.cells, each) for each in replays)
+            gap = min(_gap(result.cells, each) for each in replays)
             pairs = itertools.combinations(replays, 2)
             spread = max((_gap(*pair) for pair in pairs), default=1)
             if gap <= _TOLERANCE or gap > _SPREADS_OF_TWO * spread:
                 break
         if gap > _TOLERANCE and gap > _SPREADS * spread:
-            was, now = (cells["test_risk"][0, -1, 0] for cells in (piece.cells, replays[0]))
+            was, now = (cells["test_risk"][0, -1, 0] for cells in (result.cells, replays[0]))
             reason = in_full(replays[0]["reason"][0, -1, 0])
             return (
-                f"the learner, the noise model or a metric has changed. At {piece.unit.label}, the "
-                f"test risk was {was:.6g} and is now {now:.6g}. {reason}".strip()
+                f"the learner, the noise model or a metric has changed. At {result.unit.label}, "
+                f"the test risk was {was:.6g} and is now {now:.6g}. {reason}".strip()
             )
         if gap > _TOLERANCE:
             _log.info("The learner does not repeat exactly. The saved cells fit its scatter.")
@@ -87,7 +87,7 @@ def _replays(study: Study, unit: Grid) -> Iterator[Cells]:
         # Batching and the device change the round-off of all but a plain fit.
         is_nudged = count and not study.procedure.runs_on_host
         task = _nudged(study.task, count) if is_nudged else study.task
-        yield run_piece(dataclasses.replace(study, task=task), unit, None, lambda step: None).cells
+        yield run_unit(dataclasses.replace(study, task=task), unit).cells
 
 
 def _nudged(task: Task, phase: int) -> Task:

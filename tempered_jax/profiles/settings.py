@@ -26,6 +26,7 @@ _WORD = re.compile(r"[a-z][\w:+-]{0,23}", re.ASCII)  # an option's name, and no 
 _PROBED_ROWS = 64
 
 
+@jax.enable_x64(True)
 def settings_of(study: Study) -> Settings:
     """What is declared to decide a cell's numbers. What functions do is left to the replay."""
     procedure, task = study.procedure, study.task

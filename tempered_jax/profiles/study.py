@@ -18,6 +18,7 @@ from ..tasks import NoiseModel, Task
 type Metric = Callable[[np.ndarray, np.ndarray], float]
 """`metric(labels, predictions)`, in scikit-learn's order. Classes are numbers 0 … K−1."""
 
+DIMS = ("noise", "n", "seed")
 _DEFAULT_LARGEST_SIZE = 4096
 _DEFAULT_SIZES = 7
 _PREVIEW_ROWS = 256
@@ -74,6 +75,7 @@ class Grid:
         return {"noise": list(self.noise), "n": list(self.sizes), "seed": list(self.seeds)}
 
 
+@jax.enable_x64(True)
 def prepare(
     procedure: Procedure | Callable[..., Any],
     task: Task,
@@ -81,9 +83,12 @@ def prepare(
     noise: Sequence[float] | None,
     seeds: int,
     seed: int,
-    metrics: Mapping[str, Metric] | None,
-    noise_model: NoiseModel | None,
+    metrics: Mapping[str, Metric] | None = None,
+    noise_model: NoiseModel | None = None,
     precision: str = "float64",
+    *,
+    curves: bool = False,
+    average_noise: bool = False,
 ) -> tuple[Study, Grid, Job]:
     """Check the arguments of a sweep. The `Job` is one repeat of the whole grid."""
     procedure = checked_procedure(procedure, task, noise_model)
@@ -91,9 +96,8 @@ def prepare(
     seed = check_count("seed", seed, at_least=0)
     if seed >= 2**31:
         raise ValueError(f"seed must be below 2**31, but got {seed}.")
-    study = Study(
-        procedure, task, seed, _checked_metrics(metrics), noise_model, precision=precision
-    )
+    metrics = _checked_metrics(metrics)
+    study = Study(procedure, task, seed, metrics, noise_model, curves, average_noise, precision)
 
     preview = task.draw(
         split_key(study.key(0))[0], min(_PREVIEW_ROWS, task.max_size or _PREVIEW_ROWS)
@@ -104,32 +108,23 @@ def prepare(
         tuple(range(check_count("seeds", seeds))),
     )
     job = job_of(task, preview, grid.sizes, len(grid.noise))
-    return dataclasses.replace(study, procedure=procedure.for_job(job)), grid, job
-
-
-def watched(study: Study) -> Study:
-    """The same study, measured all along its training."""
-    if not isinstance(study.procedure.fit, Stepwise):
+    procedure = procedure.for_job(job)
+    if curves and not isinstance(procedure.fit, Stepwise):
         raise TypeError(
             "procedure must train in steps, as networks and gradient_flow do, but "
-            f"{study.procedure.name} does not. Use noise_profile."
+            f"{procedure.name} does not. Use noise_profile."
         )
-    return dataclasses.replace(study, is_watched=True)
-
-
-def averaged(study: Study) -> Study:
-    """The same study, with each risk averaged exactly over the Gaussian noise."""
-    if not (isinstance(study.procedure.fit, Batched) and study.procedure.fit.is_linear):
+    if average_noise and not (isinstance(procedure.fit, Batched) and procedure.fit.is_linear):
         raise ValueError(
             "average_noise needs a learner that is linear in the labels, such as knn or "
-            f"kernel_regression with the direct solver, and this {study.procedure.name} is not."
+            f"kernel_regression with the direct solver, and this {procedure.name} is not."
         )
-    if study.task.n_classes or study.noise_model or study.metrics:
+    if average_noise and (task.n_classes or noise_model or metrics):
         raise ValueError(
             "average_noise is exact only for squared error under Gaussian noise. Leave it out for "
             "classification, or with metrics or a noise_model of your own."
         )
-    return dataclasses.replace(study, averages_noise=True)
+    return dataclasses.replace(study, procedure=procedure), grid, job
 
 
 def default_sizes(task: Task) -> tuple[int, ...]:

@@ -13,15 +13,14 @@ import xarray as xr
 from ..procedures import Job, Procedure
 from ..solvers.status import Reason
 from ..tasks import NoiseModel, Task
-from .dataset import annotate
-from .distribution.workers import check_saved, open_workers, smallest
-from .outlook import Outlook
+from .folder import Folder
 from .planning import plan
-from .progress import Progress
-from .results import Piece, Results
+from .progress import Outlook, Progress
+from .results import Results, frame_of
 from .settings import settings_of
-from .storage.folder import Folder
-from .study import Grid, Metric, Study, averaged, prepare
+from .study import Grid, Metric, Study, prepare
+from .units import UnitResult
+from .workers import check_saved, open_workers, smallest
 
 _log = logging.getLogger("tempered_jax")
 
@@ -68,77 +67,85 @@ def noise_profile(
         A dataset over ("noise", "n", "seed") with `test_risk`, `train_risk` and more. A cell that
         could not be computed rightly is NaN, and `reason` says why.
     """
-    with jax.enable_x64(True):
-        study, grid, job = prepare(
-            procedure, task, sizes, noise, seeds, seed, metrics, noise_model, precision
-        )
-        return run_study(
-            averaged(study) if average_noise else study, grid, job, out, client, progress
-        )
+    arguments = procedure, task, sizes, noise, seeds, seed, metrics, noise_model, precision
+    return _run(*prepare(*arguments, average_noise=average_noise), out, client, progress)
 
 
-def run_study(
+def training_curves(
+    procedure: Procedure,
+    task: Task,
+    sizes: Sequence[int] | None = None,
+    noise: Sequence[float] | None = None,
+    seeds: int = 5,
+    seed: int = 0,
+    *,
+    metrics: Mapping[str, Metric] | None = None,
+    noise_model: NoiseModel | None = None,
+    precision: str = "float64",
+    out: str | os.PathLike[str] | None = None,
+    client: Any = None,
+    progress: bool = True,
+) -> xr.Dataset:
+    """`noise_profile` of an iterative learner, measured all along its training.
+
+    It makes the same runs from the same arguments, but has no `average_noise`. The learner never
+    sees the measurements.
+
+    Returns:
+        The profile's variables over ("noise", "n", "seed", "time"). Time is the learner's "time" if
+        it reports one, else its "epochs", else a count of its steps. A run that has stopped keeps
+        its last values, so `.isel(time=-1)` is the noise profile.
+    """
+    arguments = procedure, task, sizes, noise, seeds, seed, metrics, noise_model, precision
+    return _run(*prepare(*arguments, curves=True), out, client, progress)
+
+
+@jax.enable_x64(True)
+def _run(
     study: Study, grid: Grid, job: Job, out: str | os.PathLike[str] | None, client: Any, show: bool
 ) -> xr.Dataset:
-    """The profile of a checked study. Call it with 64-bit types switched on."""
     folder = None if out is None else Folder(out, settings_of(study))
     with contextlib.nullcontext() if folder is None else folder.locked():
-        saved = list(folder.pieces()) if folder else []
-        results = Results(grid, saved)
-        with _advice_on_resuming(results, folder):
-            frame = _complete(results, saved, study, job, folder, client, show)
+        saved = list(folder.saved()) if folder else []
+        results, errors = Results(grid, saved), dict[str, str]()
+        done = int(results.finished.sum())
+        with (
+            _advice_on_resuming(results, folder),
+            Progress(study.procedure.name, done, grid.cells, show=show) as progress,
+            open_workers(study, folder, client) as workers,
+        ):
+            progress.detail = "waiting for a worker"
+            machine = smallest(machines := workers.machines())
+            progress.title = f"{study.procedure.name} on {machine.device}"
+            if folder:
+                progress.detail = "checking the saved cells"
+                check_saved(study, folder, saved, workers)
+            units = results.left_of(plan(study, grid, job, machine)) if done < grid.cells else []
+            frame = frame_of(study, grid, job)
+            if folder and (units or not folder.is_read_only):
+                folder.begin(frame)
+            outlook = Outlook(progress, units, len(grid.noise), len(machines))
+            if show and units:
+                alike = [result for result in saved if result.device == machine.device]
+                outlook.begin(study, job, alike, workers.call)
+            for result in workers.run(units, lambda detail: setattr(progress, "detail", detail)):
+                if folder:
+                    folder.save(result)
+                _show_new_errors(result, errors)
+                results.add(result)
+                outlook.finish(result)
             profile = results.profile(frame)
-            _point_out_trouble(profile.isel(time=-1, missing_dims="ignore"), results)
+            _point_out_trouble(profile.isel(time=-1, missing_dims="ignore"), results, errors)
             return folder.finish(results, profile) if folder else profile
 
 
-def _complete(
-    results: Results,
-    saved: list[Piece],
-    study: Study,
-    job: Job,
-    folder: Folder | None,
-    client: Any,
-    show: bool,
-) -> xr.Dataset:
-    """Run the cells that `results` lacks. Returns the rest of the profile: settings and theory."""
-    grid, done = results.grid, int(results.finished.sum())
-    with (
-        Progress(study.procedure.name, done, grid.cells, show=show) as progress,
-        open_workers(study, folder, client) as workers,
-    ):
-        progress.detail = "waiting for a worker"
-        machine = smallest(machines := workers.machines())
-        progress.title = f"{study.procedure.name} on {machine.device}"
-        if folder:
-            progress.detail = "checking the saved cells"
-            check_saved(study, folder, saved, workers)
-        units = results.left_of(plan(study, grid, job, machine)) if done < grid.cells else []
-        frame = annotate(xr.Dataset(coords=grid.coords), study, job)
-        if folder and (units or not folder.is_read_only):
-            folder.begin(frame)
-        outlook = Outlook(progress, units, len(grid.noise), len(machines))
-        if show and units:
-            outlook.begin(
-                study, job, [p for p in saved if p.device == machine.device], workers.call
-            )
-        for piece in workers.run(units, lambda detail: setattr(progress, "detail", detail)):
-            if folder:
-                folder.save(piece)
-            _show_new_errors(piece, results)
-            results.add(piece)
-            outlook.finish(piece)
-    return frame
-
-
-def _show_new_errors(piece: Piece, results: Results) -> None:
-    """Their text goes to the terminal once, and no further."""
-    reasons = piece.cells["reason"]
-    for reason in reasons.flat:
-        if isinstance(reason, Reason) and reason not in results.errors:
-            results.errors[str(reason)] = reason.message
-            _log.warning("At %s:\n%s", piece.unit.label, reason.traceback)
-    for cells in filter(None, (piece.cells, piece.history)):
+def _show_new_errors(result: UnitResult, errors: dict[str, str]) -> None:
+    """Their text goes to the terminal once, and to `errors`, but never into the profile."""
+    for reason in result.cells["reason"].flat:
+        if isinstance(reason, Reason) and reason not in errors:
+            errors[str(reason)] = reason.message
+            _log.warning("At %s:\n%s", result.unit.label, reason.traceback)
+    for cells in filter(None, (result.cells, result.history)):
         cells["reason"] = cells["reason"].astype(str).astype(object)
 
 
@@ -162,11 +169,11 @@ def _advice_on_resuming(results: Results, folder: Folder | None) -> Iterator[Non
         raise (OSError(error.errno, message) if error.errno else OSError(message)) from error
 
 
-def _point_out_trouble(profile: xr.Dataset, results: Results) -> None:
+def _point_out_trouble(profile: xr.Dataset, results: Results, errors: dict[str, str]) -> None:
     reasons = collections.Counter(filter(None, profile["reason"].values.flat))
     if not results.finished.any():
         reason = reasons.most_common(1)[0][0]
-        raise ValueError(f"The learner failed in every cell. {results.errors.get(reason, reason)}")
+        raise ValueError(f"The learner failed in every cell. {errors.get(reason, reason)}")
     for reason, count in reasons.most_common(_REASONS_LOGGED):
         _log.warning("%d of %d cells: %s", count, profile["reason"].size, reason)
     if len(results.versions) > len(dict(results.versions)):

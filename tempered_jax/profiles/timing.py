@@ -12,9 +12,8 @@ import numpy as np
 
 from ..procedures import Job
 from ..solvers.status import in_full
-from .results import Piece
 from .study import Grid, Study
-from .units import run_piece
+from .units import UnitResult, run_unit
 
 type Shape = tuple[tuple[int, ...], int, int]
 
@@ -59,12 +58,12 @@ def run_trials(study: Study, unit: Grid, seconds: float) -> list[Trial]:
     while time.monotonic() < deadline:
         trial, gain = Grid(unit.noise, (n,), unit.seeds[:1]), 2.0
         try:
-            first = run_piece(study, trial, None, stop_if_late)
+            first = run_unit(study, trial, None, stop_if_late)
             if not first.finished.any():
                 reason = first.cells["reason"].flat[0]
                 raise ValueError(f"The learner failed at n = {n}. {in_full(reason)}")
             stop_if_late(0)
-            warm = run_piece(study, trial, None, stop_if_late).seconds
+            warm = run_unit(study, trial, None, stop_if_late).seconds
         except TimeoutError:
             break
         except ValueError:  # such as k > n, at a size that the sweep itself may not use
@@ -129,9 +128,9 @@ class Timetable:
     paced: dict[Shape, Estimate] = dataclasses.field(default_factory=dict)
     trials: dict[int, Trial] = dataclasses.field(default_factory=dict)
 
-    def note(self, piece: Piece) -> None:
-        (sizes, levels, seeds), seconds = shape_of(piece.unit), piece.seconds
-        if piece.finished.all():
+    def note(self, result: UnitResult) -> None:
+        (sizes, levels, seeds), seconds = shape_of(result.unit), result.seconds
+        if result.finished.all():
             self.timed.setdefault((sizes, levels, seeds), []).append(seconds)
             self.trials[sizes[-1]] = Trial(sizes[-1], seconds / seeds * self.levels / levels, 0)
 

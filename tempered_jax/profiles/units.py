@@ -1,73 +1,172 @@
-"""Running one unit of work: `measure` for a block of cells, with what the learner can share."""
+"""One unit of work: `measure` for a block of cells, with the work that the learner can share."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
+import jaxlib
 import numpy as np
+import scipy
 
-from ..measurement.draws import with_arrays
+from .. import __version__
+from ..measurement.draws import Labels, as_targets, with_arrays
 from ..measurement.host import fit_each
-from ..procedures import Batch, Batched, Fits, Steps, Stepwise
-from .averaging import averaged_cells
-from .distribution.sharding import shard
-from .machines import package_versions, this_machine
-from .results import Piece
-from .scoring import Cells, cells_of
-from .storage.checkpoints import Checkpoints
-from .study import Grid, Study
+from ..measurement.scoring import score
+from ..procedures import Batched, Fits, Status, Stepwise
+from ..solvers.status import Reason
+from .checkpoints import Checkpoints
+from .devices import shard, this_machine
+from .study import Grid, Metric, Study
+
+type Cells = dict[str, np.ndarray]
+"""Variables over (noise, n, seed). "status" and "reason" hold text, and the rest float64."""
+
+TEXT_VARIABLES = ("status", "reason")
+_PACKAGES = {"tempered-jax": __version__} | {
+    package.__name__: package.__version__ for package in (jax, jaxlib, np, scipy)
+}
+_NAMES = np.array([status.name.lower() for status in Status], object)
+_ADVICE = np.array([status.advice for status in Status], object)
 
 
-def run_piece(
-    study: Study, unit: Grid, checkpoint_folder: Path | None, on_step: Callable[[int], None]
-) -> Piece:
+class UnitResult(NamedTuple):
+    """The cells of one unit, and what it took to compute them."""
+
+    unit: Grid
+    cells: Cells
+    seconds: float
+    device: str
+    packages: dict[str, str]
+    history: Cells | None = None  # of a watched study: the cells, with a last axis of measurements
+
+    @property
+    def finished(self) -> np.ndarray:
+        """Which cells need no second try. A failure may have been a passing lack of memory."""
+        return self.cells["status"] != "failed"
+
+
+def run_unit(
+    study: Study,
+    unit: Grid,
+    checkpoint_folder: Path | None = None,
+    on_step: Callable[[int], None] = lambda step: None,
+) -> UnitResult:
     """Run `unit` and time it. An iterative learner saves its state as it goes, given a folder."""
-    checkpoints, history = Checkpoints(None if study.is_watched else checkpoint_folder), None
-
-    def states(steps: Steps) -> Iterator[Any]:
-        step, state = checkpoints.restore(steps)
-        yield state
-        while not steps.done(state):
-            state, step = jax.block_until_ready(steps.advance(state)), step + 1
-            checkpoints.save_if_due(step, state)
-            on_step(step)
-            yield state
-
+    checkpoints = Checkpoints(None if study.is_watched else checkpoint_folder)
     with jax.enable_x64(study.precision == "float64"):
-        if study.averages_noise:
-            cells = averaged_cells(study, unit)
+        if isinstance(study.procedure.fit, Stepwise):
+            frames = _trained_cells(study, study.procedure.fit, unit, checkpoints, on_step)
         else:
-            batch, labels = study.draw(unit)
-            frames = [cells_of(study, fits, labels) for fits in _fits(study, batch, states)]
-            cells, history = frames[-1], _over_steps(frames) if study.is_watched else None
+            frames = [(_averaged_cells if study.averages_noise else _fitted_cells)(study, unit)]
+    history = _over_steps(frames) if study.is_watched else None
     seconds = time.monotonic() - checkpoints.started
-    return Piece(unit, cells, seconds, this_machine().device, package_versions(), history)
+    return UnitResult(unit, frames[-1], seconds, this_machine().device, _PACKAGES, history)
 
 
-def _fits(
-    study: Study, batch: Batch, states: Callable[[Steps], Iterator[Any]]
-) -> Iterator[list[Fits]]:
-    """The fits at each size: at the end, or in a watched study at the start and after each step."""
-    fit = study.procedure.fit
-    if not isinstance(fit, Batched | Stepwise):
-        yield [fit_each(study.procedure, batch, targets) for targets in batch.labels]
-        return
+def blank(name: str, shape: tuple[int, ...]) -> np.ndarray:
+    """A variable with nothing measured yet."""
+    return np.full(shape, "", object) if name in TEXT_VARIABLES else np.full(shape, np.nan)
+
+
+def _fitted_cells(study: Study, unit: Grid) -> Cells:
+    (batch, labels), fit = study.draw(unit), study.procedure.fit
+    if not isinstance(fit, Batched):
+        return _cells(study, [fit_each(study.procedure, batch, y) for y in batch.labels], labels)
     batch, gather = shard(fit, with_arrays(batch))
-    if isinstance(fit, Batched):
-        yield list(map(gather, fit.many(batch)))
-        return
-    steps = fit.steps(batch)
-    for state in states(steps):
+    return _cells(study, list(map(gather, fit.many(batch))), labels)
+
+
+def _trained_cells(
+    study: Study,
+    fit: Stepwise,
+    unit: Grid,
+    checkpoints: Checkpoints,
+    on_step: Callable[[int], None],
+) -> list[Cells]:
+    """The cells at the end, and in a watched study before each step too."""
+    batch, labels = study.draw(unit)
+    batch, gather = shard(fit, with_arrays(batch))
+    steps, frames = fit.steps(batch), []
+    step, state = checkpoints.restore(steps)
+    while not steps.done(state):
         if study.is_watched:
-            yield [gather(steps.read(state))]
-    if not study.is_watched:
-        yield [gather(steps.read(state))]
+            frames.append(_cells(study, [gather(steps.read(state))], labels))
+        state, step = jax.block_until_ready(steps.advance(state)), step + 1
+        checkpoints.save_if_due(step, state)
+        on_step(step)
+    return [*frames, _cells(study, [gather(steps.read(state))], labels)]
 
 
 def _over_steps(frames: list[Cells]) -> Cells:
-    history = {name: np.stack([frame[name] for frame in frames], axis=-1) for name in frames[0]}
-    steps = np.broadcast_to(np.arange(len(frames), dtype=float), history["status"].shape)
-    frames[-1]["step"] = steps[..., -1]
-    return {"step": steps, **history}
+    for step, frame in enumerate(frames):
+        frame["step"] = np.full(frame["status"].shape, float(step))
+    return {name: np.stack([frame[name] for frame in frames], axis=-1) for name in frames[0]}
+
+
+def _averaged_cells(study: Study, unit: Grid) -> Cells:
+    """The cells of one size, each risk being its mean over every draw of the Gaussian noise.
+
+    If predictions are S y, noise of variance σ² adds σ² |S|² to their expected squared error.
+    Fitting the n unit vectors as labels gives the columns of S.
+    """
+    (n,), seeds, fit = unit.sizes, len(unit.seeds), study.procedure.fit
+    assert isinstance(fit, Batched)
+    batch, labels = study.draw(Grid((0.0,), unit.sizes, unit.seeds))
+    columns = np.concatenate([batch.labels[0], np.broadcast_to(np.eye(n), (seeds, n, n))], axis=1)
+    batch, gather = shard(fit, with_arrays(batch)._replace(labels=(columns,)))
+    ((test, train, diagnostics),) = map(gather, fit.many(batch))
+    with np.errstate(over="ignore"):
+        gains = {
+            "test_risk": np.square(test[:, 1:]).sum(axis=1).mean(axis=1),
+            "train_risk": np.square(train[:, 1:] - np.eye(n)).sum(axis=1).mean(axis=1),
+            "constant_risk": 1 / n,
+            "realised_noise": 1.0,
+        }
+    first = {name: np.broadcast_to(x, test.shape[:2])[:, :1] for name, x in diagnostics.items()}
+    clean = _cells(study, [Fits(test[:, :1], train[:, :1], first)], labels)
+    cells = {name: np.repeat(values, len(unit.noise), axis=0) for name, values in clean.items()}
+    for level, variance in enumerate(unit.noise):
+        for name, gain in gains.items() if variance else ():
+            cells[name][level] += variance * gain
+    lost = np.isnan(cells["test_risk"]) & (cells["status"] == "ok")
+    cells["status"][lost], cells["reason"][lost] = "round_off", Status.ROUND_OFF.advice
+    return cells
+
+
+def _cells(study: Study, fits: list[Fits], labels: Labels) -> Cells:
+    """The fits at each size, scored: with names for statuses, reasons and the user's metrics."""
+    seeds, levels = labels.noisy[0].shape[:2]
+    cells: Cells = {}
+    for size, each in enumerate(fits):
+        for name, values in _at_size(study, each, labels, size).items():
+            cells.setdefault(name, blank(name, (levels, len(fits), seeds)))[:, size] = values.T
+    return cells
+
+
+def _at_size(study: Study, fits: Fits, labels: Labels, size: int) -> dict[str, np.ndarray]:
+    cells = score(fits, labels, size, study.task.n_classes)
+    codes, own = cells["status"], np.asarray(fits.diagnostics.get("reason", ""), object)
+    reasons = np.where(own != "", own, _ADVICE[codes])
+    metrics: dict[str, np.ndarray] = {}
+    for cell in np.ndindex(codes.shape if study.metrics else 0):
+        y_test, noisy = labels.test[cell[0]], labels.noisy[size][cell]
+        test, train = (np.asarray(part[cell], float) for part in (fits.test, fits.train))
+        constant = np.broadcast_to(as_targets(noisy, study.task.n_classes).mean(axis=0), test.shape)
+        pairs = {"test": (y_test, test), "train": (noisy, train), "constant": (y_test, constant)}
+        for name, metric in study.metrics.items():
+            for part, pair in pairs.items():
+                values = metrics.setdefault(f"{part}_{name}", np.full(codes.shape, np.nan))
+                if Status(codes[cell]).has_value or part == "constant":
+                    values[cell], trouble = _guarded(name, metric, *pair)
+                    reasons[cell] = reasons[cell] or trouble
+    kept = {f"learner_{name}" if name in metrics else name: x for name, x in cells.items()}
+    return kept | metrics | {"status": _NAMES[codes], "reason": reasons}
+
+
+def _guarded(name: str, metric: Metric, y: np.ndarray, scores: Any) -> tuple[float, str]:
+    try:
+        return float(metric(y, scores)), ""
+    except Exception as error:  # such as AUC on one class, which must not cost the whole sweep
+        return np.nan, Reason.of(error, f"the metric {name}")

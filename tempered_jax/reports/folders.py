@@ -16,10 +16,10 @@ import jax
 
 from .._files import atomic_file
 from ..procedures import from_function
-from ..profiles.distribution.workers import ThisProcess, check_saved
+from ..profiles.folder import WORK, Folder
 from ..profiles.settings import Settings, settings_of
-from ..profiles.storage.folder import WORK, Folder
 from ..profiles.study import Study, prepare
+from ..profiles.workers import ThisProcess, check_saved
 from .layout import MODELS, PAGE, REMEDIES, VERDICT, figure_files, model_folder, remove_report
 from .sweeps import Sweep
 
@@ -134,7 +134,7 @@ def _comes_out_again(sweep: Sweep, folder: Folder) -> bool:
     """Settings alone do not tell two functions of one name apart."""
     with jax.enable_x64(True), contextlib.suppress(ValueError):
         study = _study(sweep)
-        check_saved(study, folder, list(folder.pieces()), ThisProcess(study, None))
+        check_saved(study, folder, list(folder.saved()), ThisProcess(study, None))
         return True
     return False
 

@@ -26,7 +26,7 @@ from long_runs import (
 import tempered_jax as tj
 from tempered_jax._cores import map_in_threads
 from tempered_jax.cli.running import run_sweep
-from tempered_jax.profiles.storage.checkpoints import Checkpoints
+from tempered_jax.profiles.checkpoints import Checkpoints
 
 
 def test_twenty_kills_at_random_moments_end_with_the_uninterrupted_result(tmp_path):
@@ -160,7 +160,7 @@ def test_a_checkpoint_that_cannot_be_written_is_a_clear_error(tmp_path):
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
         heavy = tj.procedures.Procedure("heavy", tj.procedures.Stepwise(steps), toy.settings)
-        with pytest.raises(OSError, match=r"(?s)Could not write the checkpoint.*to resume"):
+        with pytest.raises(OSError, match=r"File too large.*to resume"):
             tj.noise_profile(heavy, table(), [10], [1], 1, out=tmp_path, progress=False)
         sys.exit(7)
 

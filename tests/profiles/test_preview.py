@@ -11,8 +11,7 @@ from long_runs import Diary, descent, files_in, least_squares, noting, table
 
 import tempered_jax as tj
 from tempered_jax.cli import running
-from tempered_jax.profiles import outlook, progress, timing, units
-from tempered_jax.profiles.storage import checkpoints
+from tempered_jax.profiles import checkpoints, progress, timing, units
 from tempered_jax.profiles.study import Grid
 from tempered_jax.profiles.timing import Timetable, Trial
 from tempered_jax.solvers import eigenpro_solver
@@ -75,7 +74,7 @@ def test_a_fixed_cost_is_not_extrapolated():
 
 def test_a_network_says_how_long_it_will_take_before_it_trains(monkeypatch, caplog):
     monkeypatch.setattr("tempered_jax.procedures.networks.pace._seconds_an_example", lambda *_: 1)
-    monkeypatch.setattr("tempered_jax.profiles.distribution.workers.run_piece", lambda *_: 1 / 0)
+    monkeypatch.setattr("tempered_jax.profiles.workers.run_unit", lambda *_: 1 / 0)
     network = tj.procedures.mlp(4, 1, batch_size=10, stop=tj.procedures.AfterEpochs(70))
     with caplog.at_level("INFO", "tempered_jax"), pytest.raises(ZeroDivisionError):
         tj.noise_profile(network, tj.tasks.sphere(2, test_size=50), [100], [1], seeds=3)
@@ -85,7 +84,7 @@ def test_a_network_says_how_long_it_will_take_before_it_trains(monkeypatch, capl
 def test_any_other_learner_is_timed_by_its_first_units(monkeypatch, caplog):
     """The clock moves n seconds for a fit of size n."""
     now, said_at = [0.0], []
-    for module in (outlook, units, checkpoints):
+    for module in (progress, units, checkpoints):
         monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: now[0]))
 
     def slow(key, x, y, x_test):

@@ -17,9 +17,9 @@ from long_runs import Diary, files_in, least_squares, noting, table
 import tempered_jax as tj
 from tempered_jax import kernels, procedures
 from tempered_jax.profiles import replay
-from tempered_jax.profiles.results import Piece
 from tempered_jax.profiles.settings import settings_of
 from tempered_jax.profiles.study import Grid, Study
+from tempered_jax.profiles.units import UnitResult
 
 IMPORTS = """
 import dataclasses, datetime, enum, functools, pathlib, typing
@@ -192,17 +192,17 @@ def test_a_learner_that_does_not_repeat_is_held_to_its_own_scatter(tmp_path):
 
 
 def test_the_replay_keeps_to_a_small_share_of_the_saved_work():
-    def piece(sizes, seconds):
+    def result(sizes, seconds):
         cells = {"status": np.full((2, len(sizes), 1), "ok")}
-        return Piece(Grid((0, 1), sizes, (0,)), cells, seconds, "cpu", {})
+        return UnitResult(Grid((0, 1), sizes, (0,)), cells, seconds, "cpu", {})
 
-    def replayed(pieces, shares_work):
-        return [each.unit for each in replay.witnesses(pieces, shares_work)]
+    def replayed(results, shares_work):
+        return [each.unit for each in replay.witnesses(results, shares_work)]
 
-    apart = [piece((10,), 20), piece((20,), 200), piece((40,), 4000)]
+    apart = [result((10,), 20), result((20,), 200), result((40,), 4000)]
     assert replayed(apart, False) == [Grid((1,), (10,), (0,)), Grid((1,), (20,), (0,))]
-    assert replayed([piece((10, 40), 1)], True) == [Grid((1,), (10, 40), (0,))]
-    assert replayed([piece((10, 40), 900)], True) == [Grid((1,), (10,), (0,))]
+    assert replayed([result((10, 40), 1)], True) == [Grid((1,), (10, 40), (0,))]
+    assert replayed([result((10, 40), 900)], True) == [Grid((1,), (10,), (0,))]
 
 
 def test_a_finished_folder_that_is_read_only_still_answers(tmp_path, monkeypatch):

@@ -23,9 +23,9 @@ from matplotlib.figure import Figure
 
 import tempered_jax as tj
 from tempered_jax.procedures import Steps
-from tempered_jax.profiles.planning import unfinished_parts
-from tempered_jax.profiles.storage.checkpoints import Checkpoints
-from tempered_jax.profiles.storage.folder import Folder
+from tempered_jax.profiles.checkpoints import Checkpoints
+from tempered_jax.profiles.folder import Folder
+from tempered_jax.profiles.results import unfinished_parts
 from tempered_jax.profiles.study import Grid
 
 GRID = {"sizes": [10, 20], "noise": [0, 1], "seeds": 2}
@@ -261,19 +261,22 @@ def test_paths_that_hold_no_sweep_are_named(tmp_path):
         tj.load_profile(tmp_path)
 
 
-@pytest.mark.parametrize("damaged", [False, True])
+@pytest.mark.parametrize("damaged", ["", "emptied", "cut short", "one number changed"])
 def test_training_resumes_from_a_checkpoint_if_it_is_sound(diary, out, monkeypatch, damaged):
     whole = sweep(descent(Diary(f"{diary.path}-whole"), 4), sizes=[10])
     checkpoint_every_step(monkeypatch.setattr)
     diary.order("interrupt", at=4)
     with pytest.raises(KeyboardInterrupt):
         sweep(descent(diary, 4), out, sizes=[10])
-    (checkpoint,) = out.glob("profile.sweep/checkpoints/*/[0-9]*")
+    (checkpoint,) = out.glob("profile.sweep/checkpoints/*/state.npz")
     with pytest.raises(ValueError, match="epochs was 4 and is now 5"):
         sweep(descent(diary, 5), out, sizes=[10])
     if damaged:
-        # One array takes the bytes of another, which only a checksum can tell.
-        shutil.copy(checkpoint / "seconds/0", checkpoint / "0/0")
+        data, rate = checkpoint.read_bytes(), np.float64(0.3).tobytes()
+        lengths = {"emptied": 0, "cut short": len(data) // 2}
+        checkpoint.write_bytes(
+            data.replace(rate, np.float64(0.4).tobytes())[: lengths.get(damaged)]
+        )
 
     monkeypatch.undo()
     xr.testing.assert_equal(sweep(descent(diary, 4), out, sizes=[10]), whole)

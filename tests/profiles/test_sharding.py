@@ -9,7 +9,7 @@ from long_runs import Diary, checkpoint_every_step, descent, in_a_process, table
 
 import tempered_jax as tj
 from tempered_jax.procedures import Job
-from tempered_jax.profiles.machines import Machine
+from tempered_jax.profiles.devices import Machine
 from tempered_jax.profiles.planning import plan
 from tempered_jax.profiles.study import Grid, Study
 

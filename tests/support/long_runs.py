@@ -16,7 +16,7 @@ import numpy as np
 
 import tempered_jax as tj
 from tempered_jax.procedures import Fits, Procedure, Steps, Stepwise
-from tempered_jax.profiles.storage import checkpoints
+from tempered_jax.profiles import checkpoints
 
 
 def table(seed=0, rows=80):
@@ -127,7 +127,7 @@ def fork_server():
     """Starts processes without the cost of importing. It never computes, so forking it is sound."""
     context = multiprocessing.get_context("forkserver")
     # xarray imports Dask on first use, where it is installed.
-    slow = ["pytest", "dask.array", "distributed", "orbax.checkpoint", "tempered_jax.profiles"]
+    slow = ["pytest", "dask.array", "distributed", "tempered_jax.profiles"]
     context.set_forkserver_preload(slow)
     multiprocessing.forkserver.ensure_running()
     return context

@@ -12,13 +12,13 @@ from pathlib import Path
 import filelock
 import xarray as xr
 
-from ..._files import remove_partial_files
-from ..results import Piece, Results
-from ..settings import Settings, differences, digest
-from ..study import Grid
-from . import records
-from .checkpoints import saved_steps
-from .netcdf import read_netcdf, read_profile, write_profile
+from .._files import remove_partial_files
+from . import formats
+from .checkpoints import STATE
+from .results import Results
+from .settings import Settings, differences, digest
+from .study import Grid
+from .units import UnitResult
 
 _log = logging.getLogger("tempered_jax")
 
@@ -45,14 +45,14 @@ class Folder:
         """Raise `ValueError` if the folder holds another sweep's work. It changes nothing."""
         if self.path.exists() and not self.path.is_dir():
             raise ValueError(f"out must be a folder, but {self.path} is a file.")
-        manifest = records.read_record(self._work / _MANIFEST)
+        manifest = formats.read_record(self._work / _MANIFEST)
         saved = manifest["settings"] if manifest else self.settings
-        if manifest and saved != self.settings and Folder(self.path, saved)._holds_work():
-            if manifest["format"] < records.FORMAT:
-                raise ValueError(
-                    f"{self.path} holds a sweep in format {manifest['format']}, which load_profile "
-                    "opens but this release cannot extend. Use another folder."
-                )
+        if manifest and manifest["format"] < formats.FORMAT:
+            raise ValueError(
+                f"{self.path} holds a sweep in format {manifest['format']}, which load_profile "
+                "opens but this release cannot extend. Use another folder."
+            )
+        if saved != self.settings and Folder(self.path, saved)._holds_work():
             found = list(differences(saved, self.settings))
             more = "; and more" if len(found) > _DIFFERENCES_SHOWN else ""
             raise self.refusal(f"{'; '.join(found[:_DIFFERENCES_SHOWN])}{more}.")
@@ -90,15 +90,15 @@ class Folder:
         finally:
             lock.release()
 
-    def pieces(self) -> Iterator[Piece]:
+    def saved(self) -> Iterator[UnitResult]:
         """The sound units that are saved, one at a time."""
         self._damaged = []
         for path in sorted(self._units.glob(_UNIT_FILES)):
-            if (record := records.read_record(path)) is None:
+            if (record := formats.read_record(path)) is None:
                 self._damaged.append(path)
             elif record["fingerprint"] == self.fingerprint:
-                yield records.decode_piece(record)
-            elif records.decode_piece(record).finished.any():
+                yield formats.decode_result(record)
+            elif formats.decode_result(record).finished.any():
                 raise ValueError(
                     f"{path} comes from a sweep with other settings. Use another folder, or move "
                     "that file away."
@@ -112,8 +112,8 @@ class Folder:
         remove_partial_files(self.path, _PROFILE)
         remove_partial_files(self._work)
         remove_partial_files(self._units)
-        manifest = {"settings": self.settings, **records.encode_frame(frame)}
-        records.write_record(self._work / _MANIFEST, manifest)
+        manifest = {"settings": self.settings, **formats.encode_frame(frame)}
+        formats.write_record(self._work / _MANIFEST, manifest)
 
     def checkpoint_folder(self, unit: Grid) -> Path | None:
         """Where `unit` saves its state, or None if this host cannot see the sweep's folder."""
@@ -121,13 +121,14 @@ class Folder:
             return None
         folder = self._checkpoints / self._name(unit)
         folder.mkdir(parents=True, exist_ok=True)
-        records.write_record(folder / "unit.json", {"grid": unit.coords})
+        remove_partial_files(folder)
+        formats.write_record(folder / "unit.json", {"grid": unit.coords})
         return folder
 
-    def save(self, piece: Piece) -> None:
-        name = self._name(piece.unit)
-        content = {"fingerprint": self.fingerprint, **records.encode_piece(piece)}
-        records.write_record(self._units / f"{name}.json", content)
+    def save(self, result: UnitResult) -> None:
+        name = self._name(result.unit)
+        content = {"fingerprint": self.fingerprint, **formats.encode_result(result)}
+        formats.write_record(self._units / f"{name}.json", content)
         shutil.rmtree(self._checkpoints / name, ignore_errors=True)
 
     def finish(self, results: Results, profile: xr.Dataset) -> xr.Dataset:
@@ -136,19 +137,19 @@ class Folder:
         if self.is_read_only:
             return profile
         for folder in self._checkpoints.glob("*"):
-            record = records.read_record(folder / "unit.json")
-            if record is None or results.covers(records.decode_grid(record)):
+            record = formats.read_record(folder / "unit.json")
+            if record is None or results.covers(formats.decode_grid(record)):
                 shutil.rmtree(folder, ignore_errors=True)
         path = self.path / _PROFILE
         if self._check_profile():
             aside = path.rename(path.with_name(f"{_PROFILE}.unreadable-{uuid.uuid4().hex[:8]}"))
             _log.warning("%s could not be read, and is kept as %s.", path, aside.name)
-        write_profile(profile, path)
+        formats.write_profile(profile, path)
         return profile
 
     def stamped(self, profile: xr.Dataset, results: Results) -> xr.Dataset:
         return profile.assign_attrs(
-            format=records.FORMAT, fingerprint=self.fingerprint, seconds=results.seconds
+            format=formats.FORMAT, fingerprint=self.fingerprint, seconds=results.seconds
         )
 
     def _check_profile(self) -> bool:
@@ -156,7 +157,7 @@ class Folder:
         path = self.path / _PROFILE
         if not path.exists():
             return False
-        found = read_netcdf(path)
+        found = formats.read_netcdf(path)
         if found is None and self._saved_settings() == self.settings:
             return True
         if found is None or found.attrs.get("fingerprint") != self.fingerprint:
@@ -167,12 +168,12 @@ class Folder:
         return False
 
     def _saved_settings(self) -> Settings | None:
-        manifest = records.read_record(self._work / _MANIFEST)
+        manifest = formats.read_record(self._work / _MANIFEST)
         return manifest and manifest["settings"]
 
     def _holds_work(self) -> bool:
-        finished = (piece.finished.any() for piece in self.pieces())
-        return any(itertools.chain(finished, map(saved_steps, self._checkpoints.glob("*"))))
+        finished = (result.finished.any() for result in self.saved())
+        return any(itertools.chain(finished, self._checkpoints.glob(f"*/{STATE}")))
 
     def _name(self, unit: Grid) -> str:
         return (
@@ -188,14 +189,14 @@ def load_profile(path: str | os.PathLike[str]) -> xr.Dataset:
     """
     path = Path(path).expanduser()
     if path.is_file():
-        return read_profile(path)
-    if manifest := records.read_record(path / WORK / _MANIFEST):
+        return formats.read_profile(path)
+    if manifest := formats.read_record(path / WORK / _MANIFEST):
         folder = Folder(path, manifest["settings"])
-        results = Results(records.decode_grid(manifest), folder.pieces())
-        profile = folder.stamped(results.profile(records.decode_frame(manifest)), results)
+        results = Results(formats.decode_grid(manifest), folder.saved())
+        profile = folder.stamped(results.profile(formats.decode_frame(manifest)), results)
         return profile.assign_attrs(format=manifest["format"])
     if (path / _PROFILE).is_file():
-        return read_profile(path / _PROFILE)
+        return formats.read_profile(path / _PROFILE)
     if (path / WORK / _MANIFEST).exists():
         raise ValueError(
             f"{path / WORK / _MANIFEST} is damaged. Run the sweep again to restore it."

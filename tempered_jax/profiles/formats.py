@@ -1,21 +1,21 @@
-"""The JSON files of a sweep's folder. Each carries the format's version and its own checksum."""
+"""The files of a sweep: JSON records with a version and a checksum, and the profile as netCDF-3."""
 
 import json
 import math
+import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from ..._files import atomic_file
-from ..dataset import DIMS
-from ..results import Piece
-from ..scoring import TEXT_VARIABLES, Cells
-from ..settings import digest
-from ..study import Grid
+from .._files import atomic_file
+from .settings import digest
+from .study import DIMS, Grid
+from .units import TEXT_VARIABLES, Cells, UnitResult
 
 FORMAT = 2
+_ORIGINAL_NAME = "original_name"
 
 
 def write_record(path: Path, content: dict[str, Any]) -> None:
@@ -42,16 +42,16 @@ def read_record(path: Path) -> dict[str, Any] | None:
     return record if checksum == digest(record) else None
 
 
-def encode_piece(piece: Piece) -> dict[str, Any]:
-    made = {"seconds": piece.seconds, "device": piece.device, "packages": piece.packages}
-    history = {"history": _encode_cells(piece.history)} if piece.history else {}
-    return {"grid": piece.unit.coords, **made, "cells": _encode_cells(piece.cells), **history}
+def encode_result(result: UnitResult) -> dict[str, Any]:
+    made = {"seconds": result.seconds, "device": result.device, "packages": result.packages}
+    history = {"history": _encode_cells(result.history)} if result.history else {}
+    return {"grid": result.unit.coords, **made, "cells": _encode_cells(result.cells), **history}
 
 
-def decode_piece(record: dict[str, Any]) -> Piece:
+def decode_result(record: dict[str, Any]) -> UnitResult:
     made = record["seconds"], record["device"], record["packages"]
     history = _decode_cells(record["history"]) if "history" in record else None
-    return Piece(decode_grid(record), _decode_cells(record["cells"]), *made, history)
+    return UnitResult(decode_grid(record), _decode_cells(record["cells"]), *made, history)
 
 
 def _encode_cells(cells: Cells) -> dict[str, Any]:
@@ -95,3 +95,41 @@ def _strict(value: Any) -> Any:
     if isinstance(value, list):
         return [_strict(item) for item in value]
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def write_profile(profile: xr.Dataset, path: Path) -> None:
+    stored = profile.drop_vars(profile.data_vars)
+    stored.attrs = {name: _encodable(value) for name, value in profile.attrs.items()}
+    for name, variable in profile.items():
+        if name in TEXT_VARIABLES:
+            variable = variable.copy(data=np.frompyfunc(_encodable, 1, 1)(variable.values))
+        # SciPy cannot write a name such as σ.
+        safe = re.sub(r"\W", lambda match: f"_u{ord(match[0]):04x}", str(name), flags=re.ASCII)
+        stored[safe] = variable if safe == name else variable.assign_attrs({_ORIGINAL_NAME: name})
+    with atomic_file(path) as file:
+        file.write(stored.to_netcdf(engine="scipy"))
+
+
+def read_profile(path: Path) -> xr.Dataset:
+    """Raises `ValueError` if the file is damaged or is no noise profile."""
+    profile = read_netcdf(path)
+    if profile is None or "test_risk" not in profile or not set(DIMS) <= set(profile.coords):
+        raise ValueError(f"{path} is damaged, or is not a noise profile.")
+    names = {name: values.attrs.pop(_ORIGINAL_NAME, name) for name, values in profile.items()}
+    profile.attrs = {name: np.asarray(value).tolist() for name, value in profile.attrs.items()}
+    whole_numbers = {axis: profile[axis].astype(int) for axis in DIMS[1:]}
+    return profile.rename_vars(names).assign_coords(whole_numbers).drop_encoding()
+
+
+def read_netcdf(path: Path) -> xr.Dataset | None:
+    """Any netCDF-3 file, or None if it is not one."""
+    with path.open("rb") as file:
+        try:
+            return xr.load_dataset(file, engine="scipy")
+        except Exception:  # SciPy's reader fails in whichever way the damage leads it to
+            return None
+
+
+def _encodable(value: Any) -> Any:
+    """Text without lone surrogates, which stand for the stray bytes of a file's name."""
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value

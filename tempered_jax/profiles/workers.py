@@ -5,13 +5,12 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from ...procedures import Batched, Stepwise
-from .. import replay
-from ..machines import Machine, this_machine
-from ..results import Piece
-from ..storage.folder import Folder
-from ..study import Grid, Study
-from ..units import run_piece
+from ..procedures import Batched, Stepwise
+from . import replay
+from .devices import Machine, this_machine
+from .folder import Folder
+from .study import Grid, Study
+from .units import UnitResult, run_unit
 
 if TYPE_CHECKING:
     from .cluster import Cluster
@@ -29,17 +28,17 @@ class ThisProcess:
     def call[R](self, function: Callable[[Study], R]) -> R:
         return function(self._study)
 
-    def run(self, units: list[Grid], report: Callable[[str], None]) -> Iterator[Piece]:
+    def run(self, units: list[Grid], report: Callable[[str], None]) -> Iterator[UnitResult]:
         for unit in units:
             yield self.run_one(unit, report)
 
-    def run_one(self, unit: Grid, report: Callable[[str], None]) -> Piece:
+    def run_one(self, unit: Grid, report: Callable[[str], None]) -> UnitResult:
         """`report` hears in a few words what is going on, at the start and after each step."""
         doing = f"running {unit.label}"
         report(doing)
         iterates = isinstance(self._study.procedure.fit, Stepwise)
         checkpoints = self._folder.checkpoint_folder(unit) if self._folder and iterates else None
-        return run_piece(self._study, unit, checkpoints, lambda i: report(f"{doing}, step {i}"))
+        return run_unit(self._study, unit, checkpoints, lambda i: report(f"{doing}, step {i}"))
 
 
 @contextlib.contextmanager
@@ -62,7 +61,7 @@ def open_workers(
         yield cluster
 
 
-def check_saved(study: Study, folder: Folder, saved: list[Piece], workers: Any) -> None:
+def check_saved(study: Study, folder: Folder, saved: list[UnitResult], workers: Any) -> None:
     """Refuse the folder unless its cells come out again."""
     cells = replay.witnesses(saved, shares_work=isinstance(study.procedure.fit, Batched))
     if cells and (difference := workers.call(functools.partial(replay.mismatch, saved=cells))):

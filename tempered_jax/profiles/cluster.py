@@ -14,10 +14,10 @@ import cloudpickle
 import distributed
 import jax
 
-from ...kernels import neural_tangents
-from ..machines import Machine, this_machine
-from ..results import Piece
-from ..study import Grid, Study
+from ..kernels import neural_tangents
+from .devices import Machine, this_machine
+from .study import Grid, Study
+from .units import UnitResult
 
 if TYPE_CHECKING:
     from .workers import ThisProcess
@@ -79,7 +79,7 @@ class Cluster:
     def call[R](self, function: Callable[[Study], R]) -> R:
         return self._client.submit(_call, self._name, function, pure=False).result()
 
-    def run(self, units: list[Grid], report: Callable[[str], None]) -> Iterator[Piece]:
+    def run(self, units: list[Grid], report: Callable[[str], None]) -> Iterator[UnitResult]:
         longest_first = sorted(units, key=lambda unit: (-unit.sizes[-1], -unit.cells))
         for rank, unit in enumerate(longest_first):
             self.running.add(
@@ -91,7 +91,7 @@ class Cluster:
             self.running, loop=self._client.loop, with_results=True, raise_errors=False
         ):
             self.running.remove(future)
-            if isinstance(result, Piece):
+            if isinstance(result, UnitResult):
                 yield result
             elif future.status == "error" and isinstance(result[1], distributed.KilledWorker):
                 failure = result[1]  # the other units may well have room, so they go on
@@ -137,7 +137,7 @@ def _call[R](name: str, function: Callable[[Study], R]) -> R:
         return sweep.runner.call(function)
 
 
-def _run(name: str, unit: Grid) -> Piece:
+def _run(name: str, unit: Grid) -> UnitResult:
     plugins = distributed.get_worker().plugins
     sweep: Any = plugins[name]
 
