@@ -224,8 +224,16 @@ def test_every_route_gives_the_same_profile_with_its_text_and_odd_numbers(out):
     assert json.loads(plain.attrs["packages"])["numpy"] == np.__version__
 
 
-def test_a_folder_of_format_1_opens():
-    profile = tj.load_profile(VERSION_1)
+@pytest.mark.parametrize("name", ["finished", "interrupted"])
+def test_a_folder_of_format_1_opens_as_it_did_in_the_release_that_wrote_it(name):
+    expected = xr.Dataset.from_dict(json.loads((VERSION_1 / name / "as-loaded.json").read_text()))
+    for path in [VERSION_1 / name, *(VERSION_1 / name).glob("profile.nc")]:
+        xr.testing.assert_identical(tj.load_profile(path), expected)
+    assert (expected["status"] == "pending").any() == (name == "interrupted")
+
+
+def test_a_folder_of_format_1_keeps_its_failures():
+    profile = tj.load_profile(VERSION_1 / "failed-cell")
     # The learner predicted zero for a target of 2, and the noise model added the level.
     done = profile.sel(seed=0, n=8)
     np.testing.assert_array_equal(done["test_risk"], [4, 4])
@@ -233,11 +241,12 @@ def test_a_folder_of_format_1_opens():
     assert profile["status"].values[0].tolist() == [["failed", "pending"], ["ok", "pending"]]
     assert profile["reason"].values[0, 0, 0] == "ValueError: n ≤ 4"
     assert (profile.attrs["format"], profile.attrs["task"]) == (1, "sphere(2)")
-    xr.testing.assert_equal(tj.load_profile(VERSION_1 / "profile.nc"), profile.sel(seed=[0]))
+    xr.testing.assert_equal(tj.load_profile(VERSION_1 / "failed-cell/profile.nc"), profile.sel(seed=[0]))
 
 
-def test_a_folder_of_format_1_is_not_extended_or_touched(out):
-    shutil.copytree(VERSION_1, out)
+@pytest.mark.parametrize("name", ["finished", "interrupted", "failed-cell"])
+def test_a_folder_of_format_1_is_not_extended_or_touched(out, name):
+    shutil.copytree(VERSION_1 / name, out)
     before = files_in(out)
     with pytest.raises(ValueError, match=r"format 1.*cannot extend"):
         sweep(least_squares, out)
