@@ -74,7 +74,7 @@ def _measure(
     procedure: Procedure, task: Task, key: Any, n: int, noise: Any, model: NoiseModel | None
 ) -> Cell:
     levels = (jnp if is_traced(noise) else np).asarray(noise, float)[None]
-    batch, labels = draw_batch(task, [key], [n], levels, model)
+    batch, labels = draw_batch(task, key[None], [n], levels, model)
     drawn = Draw(batch.x[0], labels.clean[0], batch.x_test[0], labels.test[0])
     procedure = procedure.for_job(job_of(task, drawn, (n,), levels=1))
     fit: Any = procedure.fit

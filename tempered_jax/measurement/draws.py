@@ -1,6 +1,6 @@
 """The data of some cells: drawn, given noise, and laid out for the learner."""
 
-import functools
+import contextlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
-from .._precision import array_module, is_eager
+from .._precision import is_eager
 from ..procedures import Batch
 from ..tasks import Draw, NoiseModel, Task, flip_labels, gaussian_noise
 from ..tasks.inputs import as_numbers
@@ -27,23 +27,42 @@ class Labels(NamedTuple):
 
 def draw_batch(
     task: Task,
-    keys: Sequence[PRNGKeyArray],
+    keys: PRNGKeyArray,
     sizes: Sequence[int],
     levels: Any,
     noise_model: NoiseModel | None = None,
 ) -> tuple[Batch, Labels]:
-    """One seed for each key. The batch's inputs are a list over the seeds, as the task has them."""
-    xp = array_module()
-    data_keys, noise_keys, learner_keys = zip(*map(split_key, keys), strict=True)
-    x, y, x_test, y_test = zip(*(_draw(task, key, sizes[-1]) for key in data_keys), strict=True)
-    add_noise = functools.partial(_with_noise, levels=levels, task=task, model=noise_model)
-    noisy = [
-        xp.stack([add_noise(key, clean[:n]) for key, clean in zip(noise_keys, y, strict=True)])
-        for n in sizes
-    ]
+    """One seed for each key. Eagerly, the inputs stay as the task has them, in a list."""
+
+    def one_seed(key: PRNGKeyArray) -> tuple[Any, ...]:
+        data_key, noise_key, learner_key = split_key(key)
+        drawn = _draw(task, data_key, sizes[-1])
+        noisy = (_with_noise(noise_key, drawn.y[:n], levels, task, noise_model) for n in sizes)
+        return learner_key, drawn.x, drawn.x_test, drawn.y_test, drawn.y, *noisy
+
+    if is_eager():
+        own_keys, x, x_test, *parts = zip(*map(one_seed, keys), strict=True)
+        learner_keys, (y_test, y, *noisy) = jnp.stack(own_keys), map(np.stack, parts)
+    else:
+        learner_keys, x, x_test, y_test, y, *noisy = jax.vmap(one_seed)(keys)
     targets = tuple(as_targets(labels, task.n_classes) for labels in noisy)
-    labels = Labels(xp.stack(y_test), xp.stack(y), noisy)
-    return Batch(jnp.stack(learner_keys), x, targets, x_test), labels
+    return Batch(learner_keys, x, targets, x_test), Labels(y_test, y, noisy)
+
+
+_compiled_batch = jax.jit(draw_batch, static_argnums=(0, 2))
+
+
+def draw_on_device(
+    task: Task, keys: PRNGKeyArray, sizes: tuple[int, ...], levels: np.ndarray
+) -> tuple[Batch, Labels]:
+    """`draw_batch` as one program, unless the task is no pure function of its key."""
+    expected = task.draw(split_key(keys[0])[0], 1)
+    with contextlib.suppress(Exception):  # a user's sampler may fail in any way on a tracer
+        batch, labels = _compiled_batch(task, keys, sizes, levels)
+        pairs = (batch.x_test[0], expected.x_test), (labels.test[0], expected.y_test)
+        if all(np.allclose(traced, eager, atol=1e-5) for traced, eager in pairs):
+            return batch, labels
+    return draw_batch(task, keys, sizes, levels)
 
 
 def split_key(key: PRNGKeyArray) -> PRNGKeyArray:
@@ -53,10 +72,9 @@ def split_key(key: PRNGKeyArray) -> PRNGKeyArray:
 
 def with_arrays(batch: Batch) -> Batch:
     """The batch with its inputs stacked, as a learner in JAX needs them."""
-    x, x_test = (
-        array_module().stack([as_numbers(rows) if is_eager() else rows for rows in part])
-        for part in (batch.x, batch.x_test)
-    )
+    if isinstance(batch.x, jax.Array):
+        return batch
+    x, x_test = (np.stack(list(map(as_numbers, part))) for part in (batch.x, batch.x_test))
     return batch._replace(x=x, x_test=x_test)
 
 

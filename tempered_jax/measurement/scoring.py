@@ -28,7 +28,10 @@ def score(fits: Fits, labels: Labels, size: int, n_classes: int | None) -> dict[
     measured = {"test_risk": loss(y_test, test), "train_risk": loss(noisy, train)}
     if n_classes is not None:
         # The error rate hides noise that has not yet tipped a decision; the scores show it.
-        means = xp.stack([_class_means(*seed) for seed in zip(labels.test, test, strict=True)])
+        if is_eager():
+            means = np.stack(list(map(_class_means, labels.test, test)))
+        else:
+            means = jax.vmap(_class_means)(labels.test, test)
         measured["score_variance"] = n_classes * _squared_error(means, test)
         measured["score_misfit"] = n_classes * _squared_error(targets, train)
     cells = {name: xp.where(status > Status.UNCONVERGED, np.nan, x) for name, x in measured.items()}

@@ -23,6 +23,11 @@ class Machine(NamedTuple):
     devices: int
     room: float  # the bytes that a unit may use on one device
 
+    @property
+    def is_accelerator(self) -> bool:
+        """If so, drawing and scoring are compiled too. On a CPU, NumPy does them sooner."""
+        return self.platform != "cpu"
+
 
 def this_machine(memory_cap: float | None = None) -> Machine:
     """It goes by total memory and not by what is free, so a plan is the same each time."""
@@ -52,7 +57,7 @@ def shard(fit: Batched | Stepwise, batch: Batch) -> tuple[Batch, Callable[[Fits]
     spare = len(devices) // rows if isinstance(fit, Stepwise) else 1
     columns = max(count for count in range(1, spare + 1) if levels % count == 0)
     if rows * columns == 1 or not getattr(fit, "is_shardable", True):
-        return batch, to_host
+        return batch, lambda fits: fits
 
     mesh = Mesh(np.reshape(devices[: rows * columns], (rows, columns)), ("seeds", "levels"))
     # Shards must be equal, so the last seed is repeated to fill them, and dropped afterwards.

@@ -62,7 +62,7 @@ def _prediction_bytes(job: Job) -> int:
 
 
 def _seeds_at_once(seeds: int, need: float, machine: Machine) -> int:
-    on_cpu = machine.platform == "cpu"
+    on_cpu = not machine.is_accelerator
     batch_room = _CPU_BATCH_BYTES if on_cpu else _ACCELERATOR_BATCH_SHARE * machine.room
     most = max(1, batch_room // need) * machine.devices
     if on_cpu:  # whose devices share one memory

@@ -11,7 +11,7 @@ from jaxtyping import PRNGKeyArray
 
 from .._checks import check_choice, check_count
 from ..measurement.cell import check_noise, check_size, checked_procedure, job_of
-from ..measurement.draws import Labels, draw_batch, split_key
+from ..measurement.draws import Labels, draw_batch, draw_on_device, split_key
 from ..procedures import Batch, Batched, Job, Procedure, Stepwise
 from ..tasks import NoiseModel, Task
 
@@ -37,12 +37,16 @@ class Study:
     averages_noise: bool = False
     precision: str = "float64"
 
-    def key(self, repeat: int) -> PRNGKeyArray:
-        return jax.random.fold_in(jax.random.key(self.seed, impl="threefry2x32"), repeat)
+    def keys(self, repeats: Sequence[int]) -> PRNGKeyArray:
+        root = jax.random.key(self.seed, impl="threefry2x32")
+        return jax.vmap(jax.random.fold_in, (None, 0))(root, np.array(repeats))
 
-    def draw(self, unit: "Grid") -> tuple[Batch, Labels]:
-        keys = [self.key(repeat) for repeat in unit.seeds]
-        return draw_batch(self.task, keys, unit.sizes, np.array(unit.noise), self.noise_model)
+    def draw(self, unit: "Grid", on_device: bool = False) -> tuple[Batch, Labels]:
+        """A fixed set of examples is drawn where it lies, and a user's noise model runs there."""
+        arguments = self.task, self.keys(unit.seeds), unit.sizes, np.array(unit.noise)
+        if on_device and self.task.max_size is None and self.noise_model is None:
+            return draw_on_device(*arguments)
+        return draw_batch(*arguments, self.noise_model)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,7 +104,7 @@ def prepare(
     study = Study(procedure, task, seed, metrics, noise_model, curves, average_noise, precision)
 
     preview = task.draw(
-        split_key(study.key(0))[0], min(_PREVIEW_ROWS, task.max_size or _PREVIEW_ROWS)
+        split_key(study.keys([0])[0])[0], min(_PREVIEW_ROWS, task.max_size or _PREVIEW_ROWS)
     )
     grid = Grid(
         default_noise(task, preview.y) if noise is None else _checked_noise(noise, study),

@@ -1,6 +1,7 @@
 """One unit of work: `measure` for a block of cells, with the work that the learner can share."""
 
 import time
+from collections import OrderedDict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 import scipy
 
 from .. import __version__
+from .._precision import to_host
 from ..measurement.draws import Labels, as_targets, with_arrays
 from ..measurement.host import fit_each
 from ..measurement.scoring import score
@@ -71,9 +73,10 @@ def blank(name: str, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _fitted_cells(study: Study, unit: Grid) -> Cells:
-    (batch, labels), fit = study.draw(unit), study.procedure.fit
-    if not isinstance(fit, Batched):
+    if not isinstance(fit := study.procedure.fit, Batched):
+        batch, labels = study.draw(unit)
         return _cells(study, [fit_each(study.procedure, batch, y) for y in batch.labels], labels)
+    batch, labels = study.draw(unit, this_machine().is_accelerator)
     batch, gather = shard(fit, with_arrays(batch))
     return _cells(study, list(map(gather, fit.many(batch))), labels)
 
@@ -86,7 +89,7 @@ def _trained_cells(
     on_step: Callable[[int], None],
 ) -> list[Cells]:
     """The cells at the end, and in a watched study before each step too."""
-    batch, labels = study.draw(unit)
+    batch, labels = study.draw(unit, this_machine().is_accelerator)
     batch, gather = shard(fit, with_arrays(batch))
     steps, frames = fit.steps(batch), []
     step, state = checkpoints.restore(steps)
@@ -116,7 +119,7 @@ def _averaged_cells(study: Study, unit: Grid) -> Cells:
     batch, labels = study.draw(Grid((0.0,), unit.sizes, unit.seeds))
     columns = np.concatenate([batch.labels[0], np.broadcast_to(np.eye(n), (seeds, n, n))], axis=1)
     batch, gather = shard(fit, with_arrays(batch)._replace(labels=(columns,)))
-    ((test, train, diagnostics),) = map(gather, fit.many(batch))
+    ((test, train, diagnostics),) = to_host(list(map(gather, fit.many(batch))))
     with np.errstate(over="ignore"):
         gains = {
             "test_risk": np.square(test[:, 1:]).sum(axis=1).mean(axis=1),
@@ -138,16 +141,32 @@ def _averaged_cells(study: Study, unit: Grid) -> Cells:
 def _cells(study: Study, fits: list[Fits], labels: Labels) -> Cells:
     """The fits at each size, scored: with names for statuses, reasons and the user's metrics."""
     seeds, levels = labels.noisy[0].shape[:2]
+    reasons = [np.asarray(each.diagnostics.get("reason", ""), object) for each in fits]
+    if this_machine().is_accelerator and not (study.metrics or study.procedure.runs_on_host):
+        numbers = [each._replace(diagnostics={**each.diagnostics, "reason": None}) for each in fits]
+        scores = jax.device_get(_compiled_scores(numbers, labels, study.task.n_classes))
+    else:
+        fits, labels = to_host((fits, labels))
+        scores = _scores(fits, labels, study.task.n_classes)
     cells: Cells = {}
-    for size, each in enumerate(fits):
-        for name, values in _at_size(study, each, labels, size).items():
+    for size, each in enumerate(zip(scores, reasons, fits, strict=True)):
+        for name, values in _named(study, *each, labels, size).items():
             cells.setdefault(name, blank(name, (levels, len(fits), seeds)))[:, size] = values.T
     return cells
 
 
-def _at_size(study: Study, fits: Fits, labels: Labels, size: int) -> dict[str, np.ndarray]:
-    cells = score(fits, labels, size, study.task.n_classes)
-    codes, own = cells["status"], np.asarray(fits.diagnostics.get("reason", ""), object)
+def _scores(fits: list[Fits], labels: Labels, n_classes: int | None) -> list[Cells]:
+    # `jit` would sort a plain dict, and so the profile's variables.
+    return [OrderedDict(score(each, labels, size, n_classes)) for size, each in enumerate(fits)]
+
+
+_compiled_scores = jax.jit(_scores, static_argnums=2)
+
+
+def _named(
+    study: Study, cells: Cells, own: np.ndarray, fits: Fits, labels: Labels, size: int
+) -> Cells:
+    codes = cells["status"]
     reasons = np.where(own != "", own, _ADVICE[codes])
     metrics: dict[str, np.ndarray] = {}
     for cell in np.ndindex(codes.shape if study.metrics else 0):
@@ -158,7 +177,7 @@ def _at_size(study: Study, fits: Fits, labels: Labels, size: int) -> dict[str, n
         for name, metric in study.metrics.items():
             for part, pair in pairs.items():
                 values = metrics.setdefault(f"{part}_{name}", np.full(codes.shape, np.nan))
-                if Status(codes[cell]).has_value or part == "constant":
+                if Status(int(codes[cell])).has_value or part == "constant":
                     values[cell], trouble = _guarded(name, metric, *pair)
                     reasons[cell] = reasons[cell] or trouble
     kept = {f"learner_{name}" if name in metrics else name: x for name, x in cells.items()}

@@ -241,7 +241,9 @@ def test_a_folder_of_format_1_keeps_its_failures():
     assert profile["status"].values[0].tolist() == [["failed", "pending"], ["ok", "pending"]]
     assert profile["reason"].values[0, 0, 0] == "ValueError: n ≤ 4"
     assert (profile.attrs["format"], profile.attrs["task"]) == (1, "sphere(2)")
-    xr.testing.assert_equal(tj.load_profile(VERSION_1 / "failed-cell/profile.nc"), profile.sel(seed=[0]))
+    xr.testing.assert_equal(
+        tj.load_profile(VERSION_1 / "failed-cell/profile.nc"), profile.sel(seed=[0])
+    )
 
 
 @pytest.mark.parametrize("name", ["finished", "interrupted", "failed-cell"])

@@ -88,6 +88,9 @@ def test_training_spreads_over_noise_levels_too_and_resumes_there(tmp_path):
         resumed = tj.noise_profile(*arguments, out=tmp_path)
         assert diary.notes[3:] == ["0", "2"]
         assert shapes == {(1, 2)}
+        shapes.clear()
+        tj.training_curves(*arguments)
+        assert shapes == {(1, 2)}
         xr.testing.assert_equal(resumed, tj.noise_profile(*arguments))
         xr.testing.assert_allclose(resumed, on_one_device(*arguments), rtol=1e-4)
 
