@@ -4,12 +4,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from .arrays import from_arrays
-from .cube import cube
 from .eigenfunctions import gaussian_eigenfunctions
 from .noise import NoiseModel, flip_labels, gaussian_noise
 from .sampling import from_sampler
-from .sphere import sphere
 from .task import Draw, Task
+from .uniform import cube, sphere
 
 if TYPE_CHECKING:
     from ..data.images.folders import from_image_folder
