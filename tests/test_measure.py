@@ -59,7 +59,8 @@ def over_grid(procedure, task, **options):
     def cell(key, noise):
         return tj.measure(procedure, task, key, N, noise, **options)
 
-    return jax.jit(jax.vmap(jax.vmap(cell, (0, None)), (None, 0)))
+    cells = jax.vmap(jax.vmap(cell, (0, None)), (None, 0))
+    return jax.jit(cells, compiler_options={"xla_backend_optimization_level": 0})  # compiles sooner
 
 
 def assert_grid_is_the_profile(procedure, task, tolerance, **options):
