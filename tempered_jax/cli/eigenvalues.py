@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.tables.dialect import Dialect
+from ..data.messages import folded, naming
 from ..data.tables.files import read_text, unpack
 from ..data.tables.layout import cut_out, header_position
-from ..data.tables.sources import naming
+from ..data.tables.notation import Dialect
 from ..data.tables.values import typed
-from ..data.tables.wording import folded
 
 _NUMBER_LIKE = r"\W*\d"
 _SHAPES = (

@@ -12,21 +12,21 @@ from .sphere import sphere
 from .task import Draw, Task
 
 if TYPE_CHECKING:
-    from ..data.images.folders import from_image_folder
-    from ..data.images.named import DATA_SETS, load
+    from ..data.image_folders import from_image_folder
+    from ..data.named import DATA_SETS, load
     from ..data.npz import from_npz
-    from ..data.tables.prepared import PreparedTask, standardise_target
-    from ..data.tables.table import from_table
+    from ..data.standardising import PreparedTask, standardise_target
+    from ..data.tables.task import from_table
 
 # The readers of files build on tasks, and load only when they are asked for.
 _IN_DATA = {
-    "DATA_SETS": "images.named",
-    "load": "images.named",
-    "from_image_folder": "images.folders",
+    "DATA_SETS": "named",
+    "load": "named",
+    "from_image_folder": "image_folders",
     "from_npz": "npz",
-    "PreparedTask": "tables.prepared",
-    "standardise_target": "tables.prepared",
-    "from_table": "tables.table",
+    "PreparedTask": "standardising",
+    "standardise_target": "standardising",
+    "from_table": "tables.task",
 }
 __all__ = [
     "DATA_SETS",

@@ -89,7 +89,7 @@ def test_bad_contents_are_named(read, arrays, message):
 
 def test_bad_arguments_are_named(tmp_path):
     np.save(tmp_path / "one.npy", X)
-    with pytest.raises(ValueError, match=r"not an \.npz file"):
+    with pytest.raises(ValueError, match=r"cannot be read as an \.npz file"):
         tasks.from_npz(tmp_path / "one.npy")
     with pytest.raises(ValueError, match="no file at"):
         tasks.from_npz(tmp_path / "absent.npz")

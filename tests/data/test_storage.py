@@ -3,7 +3,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from tempered_jax.data.storage import Examples, read_npz, write_npz
+from tempered_jax.data.npz import Examples, read_npz, write_npz
 
 X, Y = np.arange(12.0).reshape(4, 3), np.array([0, 1, 0, 1])
 

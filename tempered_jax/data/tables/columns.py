@@ -1,20 +1,28 @@
-"""Which columns are inputs, and which say nothing or only name their row."""
+"""Columns as a learner gets them: which are inputs, their encoding, and the target's labels."""
 
+import collections
 import re
 from collections.abc import Collection
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from .copies import number_rows, occurrences
-from .encoding import MOST_CATEGORIES
-from .values import is_text
-from .wording import counted, listed, option, quoted
+from ...tasks.labels import encode_classes, infer_kind
+from ..messages import counted, listed, option, quoted, tidy, words
+from .leaks import number_rows, occurrences
+from .notation import is_numeral
+from .values import as_floats, is_text
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(uu)?id)$|[a-z](Id|ID)$|^(?i:id)[\W_]")
 _ROW_NUMBER_NAME = re.compile(r"(^|[\W_])(index|key|no|nr|number|row|unnamed)([\W_]|$)", re.I)
 _UNIQUE = 0.98  # codes such as postcodes may be this varied, and still be categories
 _DENSE = 0.8  # distinct whole numbers that fill this share of their range are a numbering
+
+MOST_CATEGORIES = 50
+
+_FEW_CLASSES = 20
+_MOST_CLASSES = 1000
 
 
 def choose_inputs(
@@ -75,25 +83,120 @@ def describe_inputs(inputs: pd.DataFrame, notes: list[str]) -> None:
             notes.append(f"Filled {counted(count, 'missing cell')} in {where} {treatment}.")
 
 
-def ends_in_totals(table: pd.DataFrame) -> bool:
-    """Whether the last row holds the sum of some column of varied, positive numbers."""
-    numbers = table.select_dtypes(float)
-    body = numbers.iloc[:-1]
-    varied = (body.nunique() >= 5) & (body.min() >= 0)
-    return bool((np.isclose(numbers.iloc[-1], body.sum(), rtol=1e-4, atol=0) & varied).any())
-
-
 def _is_identifier(name: str, values: pd.Series) -> bool:
+    if not is_text(values) and (
+        values.dtype != float or not np.array_equal(values, values.round())
+    ):
+        return False
     count = values.nunique()
     if is_text(values):
         named = bool(_ID_NAME.search(name)) and count > MOST_CATEGORIES
         if named or count <= max(len(values) / 2, 10):
             return named
         return count > _UNIQUE * len(values) or values.str.isdecimal().mean() < 0.5
-    if values.dtype != float or (values % 1).any():
-        return False
     if _ID_NAME.search(name):
         return count > 10
     if count < max(len(values), 10):
         return False
     return bool(_ROW_NUMBER_NAME.search(name)) or count >= _DENSE * (np.ptp(values) + 1)
+
+
+class Inputs(NamedTuple):
+    """A table's input columns. Every split gives the same number of features, as batches need."""
+
+    numbers: np.ndarray  # (rows, numeric columns), NaN where missing
+    gapped: np.ndarray  # which of those columns have a missing cell
+    categories: np.ndarray  # (rows, text columns), as codes
+    width: int  # the most 0/1 columns that the categories can take
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, training_rows: int) -> Self:
+        """From a table whose rows after the first `training_rows` are a separate test set."""
+        columns = [column for _, column in table.items()]
+        numbers = [as_floats(column) for column in columns if not is_text(column)]
+        codes = [pd.factorize(column)[0] for column in columns if is_text(column)]
+        matrix = np.array(numbers, float).reshape(-1, len(table)).T
+        return cls(
+            matrix,
+            np.isnan(matrix[:training_rows]).any(axis=0),
+            np.array(codes, int).reshape(-1, len(table)).T,
+            sum(min(len(pd.unique(code[:training_rows])), MOST_CATEGORIES) for code in codes),
+        )
+
+    def encode(self, rows: np.ndarray, fitted_on: np.ndarray) -> np.ndarray:
+        """Standardised numbers, then marks for missing ones, then a 0/1 column a category."""
+        from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+        parts = []
+        if self.numbers.size:
+            numbers, known = self.numbers[rows], self.numbers[fitted_on]
+            # A column that does not vary in these rows has no scale, and nothing to teach.
+            varies = np.fmax.reduce(known) > np.fmin.reduce(known)
+            scaled = StandardScaler().fit(np.where(varies, known, 0)).transform(numbers)
+            parts += [np.where(varies & ~np.isnan(numbers), scaled, 0)]
+            parts += [np.isnan(numbers[:, self.gapped])]
+        if self.categories.size:
+            encoder = OneHotEncoder(
+                handle_unknown="infrequent_if_exist",
+                max_categories=MOST_CATEGORIES,
+                sparse_output=False,
+            )
+            one_hot = encoder.fit(self.categories[fitted_on]).transform(self.categories[rows])
+            parts += [np.pad(one_hot, ((0, 0), (0, self.width - one_hot.shape[1])))]
+        return np.hstack(parts, dtype=float)
+
+
+def read_labels(
+    column: pd.Series, kind: str | None, notes: list[str]
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """The labels, and the names of the classes. A regression target has none."""
+    name = quoted(column.name)
+    values = column.to_numpy() if is_text(column) else as_floats(column)
+    if column.nunique() < 2:
+        raise ValueError(f"The target {name} is {quoted(values[0])} in every row. Choose another.")
+    if kind is None and is_text(column):
+        _refuse_numbers_with_words(column)
+    found = kind or infer_kind(values, words(column.name))
+    other = "regression" if found == "classification" else "classification"
+    hint = "" if kind or is_text(column) else f" If that is wrong, add {option('kind', other)}."
+    if found == "regression":
+        notes.append(f"The target {name} is taken as a measurement: regression.{hint}")
+        return values, ()
+
+    if column.nunique() > min(len(column) / 2, _MOST_CLASSES):
+        raise ValueError(
+            f"The target {name} has {column.nunique():,} different values in {len(column):,} rows, "
+            f"such as {listed(values[:2])}, which is too many for classes. Choose another target"
+            + ("." if is_text(column) else f", or {option('kind', 'regression')}.")
+        )
+    classes, labels = encode_classes(values)
+    notes.append(f"The target {name} is taken as {len(classes)} classes: {listed(classes)}.{hint}")
+    return labels, tuple(map(tidy, classes))
+
+
+def own_labels(
+    classes: tuple[str, ...], labels: np.ndarray, original: pd.Series | None
+) -> tuple[Any, ...]:
+    """Each class as its owner has it: a DataFrame's value, or as pandas reads it from a file."""
+    if {name.lower() for name in classes} == {"true", "false"}:
+        found: list[Any] = [name.lower() == "true" for name in classes]
+    else:
+        numbers = pd.to_numeric(pd.Series(classes, dtype=object), errors="coerce")
+        found = numbers.tolist() if numbers.nunique() == len(classes) else list(classes)
+    if original is not None and classes:
+        for number, cells in original.astype(object).groupby(labels[: len(original)]):
+            usual = collections.Counter(cells).most_common(1)[0][0]
+            found[number] = usual.item() if isinstance(usual, np.generic) else usual
+    return tuple(found)
+
+
+def _refuse_numbers_with_words(column: pd.Series) -> None:
+    counts = column.cat.remove_unused_categories().value_counts()
+    numeric = np.array([is_numeral(cell) for cell in counts.index])
+    many = len(counts) > _FEW_CLASSES  # a few values, such as 1, 2 and "3+", are sound classes
+    if many and counts[numeric].sum() > len(column) / 2 and not numeric.all():
+        others = counts.index[~numeric]
+        raise ValueError(
+            f"The target {quoted(column.name)} mixes numbers with {listed(others, 3)}. Leave such "
+            f"rows out with {option('missing', others[0])}, or add --kind classification."
+        )

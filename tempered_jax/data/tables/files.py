@@ -1,9 +1,10 @@
-"""From a file to its cells."""
+"""From a file or a DataFrame to a table of cells with named columns."""
 
 import bz2
 import collections
 import contextlib
 import csv
+import dataclasses
 import gzip
 import io
 import itertools
@@ -12,21 +13,24 @@ import lzma
 import os
 import warnings
 import zipfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
 
-from .dialect import Dialect
-from .wording import find_name, listed, option, tidy
+from ..messages import find_name, listed, option, parsing, quoted, tidy
+from .layout import column_names, cut_out, header_position
+from .notation import Dialect
 
+type Source = str | os.PathLike[str] | pd.DataFrame
+
+FEWEST_ROWS = 20
 MAX_BYTES = 256 * 2**20
 MAX_CELLS = 20_000_000
 MAX_COLUMNS = 5_000
-TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat")
-EXCEL_SUFFIXES = (".xlsx", ".xlsm")
+_TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat")
+_EXCEL_SUFFIXES = (".xlsx", ".xlsm")
 
 _DECOMPRESSORS: dict[str, Any] = {
     ".gz": gzip.open,
@@ -45,11 +49,45 @@ class File(NamedTuple):
     suffix: str  # of the format, in lower case
 
 
+class Opened(NamedTuple):
+    cells: pd.DataFrame
+    dialect: Dialect  # with the separator that was found
+    original: pd.DataFrame | None = None  # where the source was a DataFrame already
+
+
+def open_table(source: Source, column: Any, dialect: Dialect, notes: list[str]) -> Opened:
+    """The table in `source` that has this column."""
+    if isinstance(source, pd.DataFrame):
+        _check_cells(*source.shape)
+        if column in source.index.names and column is not None and column not in source:
+            source = source.reset_index(column)
+        return Opened(source.set_axis(column_names(source.columns), axis=1), dialect, source)
+    if not isinstance(source, str | os.PathLike):
+        raise TypeError(
+            f"A table must be a path or a pandas DataFrame, not a {type(source).__name__}. "
+            "For arrays, use tasks.from_arrays."
+        )
+    file = unpack(Path(source).expanduser())
+    if file.suffix in _FRAME_READERS:
+        return open_table(_FRAME_READERS[file.suffix](file), column, dialect, notes)
+    if file.suffix in _EXCEL_SUFFIXES:
+        return Opened(
+            cut_out(_read_sheet(file, dialect.sheet, column, notes), column, notes), dialect
+        )
+    if file.suffix not in _TEXT_SUFFIXES and dialect.separator is None:
+        raise ValueError(
+            "Save it as .csv, .tsv, .jsonl, .xlsx, .parquet or .feather. If it is text under "
+            f"another name, give its separator, as in {option('separator', ';')}."
+        )
+    cells, separator = read_text(file, dialect)
+    return Opened(cut_out(cells, column, notes), dataclasses.replace(dialect, separator=separator))
+
+
 def stem(path: str | os.PathLike[str]) -> str:
     """A file's name without the suffixes of its format and its compression."""
     path = Path(path)
     packed = path.suffix.lower() in (*_DECOMPRESSORS, ".zip")
-    known = Path(path.stem).suffix.lower() in (*TEXT_SUFFIXES, *EXCEL_SUFFIXES, *FRAME_READERS)
+    known = Path(path.stem).suffix.lower() in _SUFFIXES
     return Path(path.stem).stem if packed and known else path.stem
 
 
@@ -58,7 +96,7 @@ def unpack(path: Path) -> File:
     if not path.is_file():
         raise ValueError("There is no such file.")
     suffix = path.suffix.lower()
-    with _parsing(f"a {suffix} file"), contextlib.ExitStack() as stack:
+    with parsing(f"a {suffix} file"), contextlib.ExitStack() as stack:
         if suffix == ".zip":
             archive = stack.enter_context(zipfile.ZipFile(path))
             name = _only_table(archive.namelist())
@@ -72,7 +110,7 @@ def unpack(path: Path) -> File:
     return File(content, suffix.lower())
 
 
-def check_cells(rows: int, columns: int) -> None:
+def _check_cells(rows: int, columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise ValueError(
             f"The table has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Save the "
@@ -99,12 +137,12 @@ def read_text(file: File, dialect: Dialect) -> tuple[pd.DataFrame, str]:
         ) from error
     if not text.strip():
         raise ValueError("The file is empty.")
-    with _parsing(_TEXT):
+    with parsing(_TEXT):
         candidates = _SEPARATORS + " " * (file.suffix in (".data", ".dat"))
         separator = dialect.separator or max(candidates, key=lambda s: _even_rows(text, s))
         width = max(_widths(text, separator))
-    check_cells(text.count("\n"), width)
-    with _parsing(_TEXT):
+    _check_cells(text.count("\n"), width)
+    with parsing(_TEXT):
         cells = pd.read_csv(
             io.StringIO(text.replace("\0", "")),
             sep=separator,
@@ -117,71 +155,75 @@ def read_text(file: File, dialect: Dialect) -> tuple[pd.DataFrame, str]:
     return cells.set_axis(cells.index + 1), separator
 
 
-def read_sheets(file: File, sheet: str | None) -> dict[str, pd.DataFrame]:
-    """The cells of the sheet with that name, or of all sheets, with rows numbered from 1."""
-    with _parsing("an Excel workbook"), zipfile.ZipFile(io.BytesIO(file.content)) as archive:
+def _read_sheet(file: File, sheet: str | None, column: Any, notes: list[str]) -> pd.DataFrame:
+    """The cells of the sheet with that name, or else with that column, in rows numbered from 1."""
+    content = io.BytesIO(file.content)
+    with parsing("an Excel workbook"), zipfile.ZipFile(content) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
     _check_bytes(unpacked)
-    with _parsing("an Excel workbook"), warnings.catch_warnings():
+    with parsing("an Excel workbook"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles that it does not read
         found = pd.read_excel(
-            io.BytesIO(file.content),
-            None,
-            header=None,
-            dtype=object,
-            na_filter=False,
-            engine="openpyxl",
+            content, None, header=None, dtype=object, na_filter=False, engine="openpyxl"
         )
-    sheets = {tidy(name): cells for name, cells in found.items()}
-    if sheet is not None:
-        sheet = find_name(sheet, list(sheets), "sheet", "sheets")
-        sheets = {sheet: sheets[sheet]}
-    return {name: cells.set_axis(cells.index + 1).fillna("") for name, cells in sheets.items()}
+    sheets = {tidy(name): cells.fillna("") for name, cells in found.items()}
+    names = list(sheets) if sheet is None else [find_name(sheet, list(sheets), "sheet", "sheets")]
+    named = [name for name in names if header_position(sheets[name], column) is not None]
+    if len(tables := [name for name in named if len(sheets[name]) > FEWEST_ROWS]) > 1:
+        raise ValueError(
+            f"The sheets {listed(tables)} all have a column {quoted(column)}. Choose one, as in "
+            f"{option('sheet', tables[0])}."
+        )
+    sheet = max(named or names, key=lambda name: len(sheets[name]))
+    if len(names) > 1:
+        notes.append(f"Read the sheet {quoted(sheet)}.")
+    _check_cells(*sheets[sheet].shape)
+    return sheets[sheet].set_axis(sheets[sheet].index + 1)
 
 
 def _read_parquet(file: File) -> pd.DataFrame:
     from pyarrow import parquet
 
-    with _parsing("a Parquet file"):
+    with parsing("a Parquet file"):
         layout = parquet.read_metadata(io.BytesIO(file.content))
-    check_cells(layout.num_rows, layout.num_columns)
+    _check_cells(layout.num_rows, layout.num_columns)
     _check_bytes(sum(layout.row_group(i).total_byte_size for i in range(layout.num_row_groups)))
-    with _parsing("a Parquet file"):
+    with parsing("a Parquet file"):
         return pd.read_parquet(io.BytesIO(file.content))
 
 
 def _read_feather(file: File) -> pd.DataFrame:
-    with _parsing("a Feather file"):
+    with parsing("a Feather file"):
         reader = pa.ipc.open_file(file.content)
     rows = size = 0
     for i in range(reader.num_record_batches):  # the format does not declare its unpacked size
-        with _parsing("a Feather file"):
+        with parsing("a Feather file"):
             batch = reader.get_batch(i)
-        check_cells(rows := rows + batch.num_rows, batch.num_columns)
+        _check_cells(rows := rows + batch.num_rows, batch.num_columns)
         _check_bytes(size := size + batch.nbytes)
     return reader.read_pandas()
 
 
 def _read_json_lines(file: File) -> pd.DataFrame:
-    with _parsing("JSON lines, with one object a line"):
+    with parsing("JSON lines, with one object a line"):
         records = [json.loads(line) for line in file.content.splitlines() if line.strip()]
         names = set().union(*(record.keys() for record in records))
-    check_cells(len(records), len(names))
+    _check_cells(len(records), len(names))
     return pd.DataFrame(records)
 
 
-FRAME_READERS = {
+_FRAME_READERS = {
     **dict.fromkeys([".parquet", ".pq"], _read_parquet),
     **dict.fromkeys([".feather", ".arrow"], _read_feather),
     **dict.fromkeys([".jsonl", ".ndjson"], _read_json_lines),
 }
+_SUFFIXES = (*_TEXT_SUFFIXES, *_EXCEL_SUFFIXES, *_FRAME_READERS)
 
 
 def _only_table(members: list[str]) -> str:
     # macOS adds a hidden twin of each file.
     names = [name for name in members if not name.endswith("/") and Path(name).name[0] != "."]
-    known = (*TEXT_SUFFIXES, *EXCEL_SUFFIXES, *FRAME_READERS)
-    tables = [name for name in names if name.lower().endswith(known)] or names
+    tables = [name for name in names if name.lower().endswith(_SUFFIXES)] or names
     tables = [name for name in tables if not name.lower().endswith(".txt")] or tables
     if len(tables) != 1:
         raise ValueError(f"it holds {listed(tables) or 'nothing'}: unpack it, and give one table")
@@ -194,16 +236,6 @@ def _check_bytes(size: int) -> None:
             f"The table is too large: the limit is {MAX_BYTES // 2**20} MiB, unpacked. "
             f"{_SAMPLE_ADVICE}"
         )
-
-
-@contextlib.contextmanager
-def _parsing(what: str) -> Iterator[None]:
-    try:
-        yield
-    except PermissionError:
-        raise
-    except Exception as error:  # each reader fails in whichever way the damage leads it to
-        raise ValueError(f"It cannot be read as {what} ({str(error).strip()}).") from error
 
 
 def _widths(text: str, separator: str) -> list[int]:

@@ -9,10 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .dialect import MISSING
-from .numerals import is_numeral
-from .values import NO_NUMBER
-from .wording import counted, folded, is_position, option, tidy
+from ..messages import counted, folded, is_position, option, tidy
+from .notation import MISSING, NO_NUMBER, is_numeral
 
 _HEAD_ROWS = 60
 _COMPARED_ROWS = 1000
@@ -60,7 +58,7 @@ def cut_out(cells: pd.DataFrame, column: Any, notes: list[str]) -> pd.DataFrame:
         notes.append(f"Skipped {counted(titles, 'row')} above the table.")
 
     header, body = cells.iloc[start], cells.iloc[start + headed :]
-    filled = np.frompyfunc(_is_filled, 1, 1)(body.to_numpy()).astype(bool)
+    filled = _are_filled(body.to_numpy())
     rows = filled.any(axis=1)
     if headed:
         named = np.array([tidy(name) != "" for name in header])
@@ -87,6 +85,14 @@ def column_names(header: Iterable[Any]) -> list[str]:
         seen[name] += 1
         names.append(name)
     return names
+
+
+def ends_in_totals(table: pd.DataFrame) -> bool:
+    """Whether the last row holds the sum of some column of varied, positive numbers."""
+    numbers = table.select_dtypes(float)
+    body = numbers.iloc[:-1]
+    varied = (body.nunique() >= 5) & (body.min() >= 0)
+    return bool((np.isclose(numbers.iloc[-1], body.sum(), rtol=1e-4, atol=0) & varied).any())
 
 
 def _is_header(cells: pd.DataFrame) -> bool:
@@ -121,8 +127,8 @@ def _head(cells: pd.DataFrame) -> np.ndarray:
     return np.frompyfunc(folded, 1, 1)(cells.iloc[:_HEAD_ROWS].to_numpy())
 
 
-def _is_filled(cell: Any) -> bool:
-    return not isinstance(cell, str) or bool(cell.strip())
+def _are_filled(cells: np.ndarray) -> np.ndarray:
+    return np.asarray(np.frompyfunc(str.strip, 1, 1)(np.frompyfunc(str, 1, 1)(cells)), bool)
 
 
 def _check_overflow(body: pd.DataFrame, filled: np.ndarray, named: np.ndarray) -> None:
@@ -155,8 +161,8 @@ def _without_units(body: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
 def _without_footer(body: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     for _ in range(min(_FOOTER_ROWS, len(body) - 1)):
-        words = {name: cell for name, cell in body.iloc[-1].items() if _is_filled(cell)}
-        name, first = next(iter(words.items()))
+        words = body.iloc[-1][_are_filled(body.iloc[-1].to_numpy())]
+        name, first = words.index[0], words.iloc[0]
         lone_remark = len(words) == 1 and body.shape[1] > 2 and name == body.columns[0]
         summary = _SUMMARY.fullmatch(folded(first)) and (body[name] == first).sum() == 1
         if not (lone_remark or summary):

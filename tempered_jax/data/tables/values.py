@@ -7,13 +7,9 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from .dates import parse_dates
-from .dialect import MISSING, Dialect
-from .numerals import mark_evidence, parse_column
-from .wording import counted, folded, option, quoted, tidy, words
+from ..messages import counted, folded, option, quoted, tidy, words
+from .notation import MISSING, NO_NUMBER, VOID, Dialect, mark_evidence, parse_column, parse_dates
 
-_VOID = re.compile(r"missing|n\.a|[-–—.]+|[-+]?inf(inity)?|#[a-z/0]+[!?]")
-NO_NUMBER = re.compile(f"none|unknown|{_VOID.pattern}")
 _POSTCODE = re.compile(r"(.+ )?(zip|zip ?code|post(al)? ?code|plz|fips)5?")
 _CODE = re.compile(r"\b(code|state|county|region|district|department|type|class|category)$")
 _QUANTITY = re.compile(r"\b(\w*time|hhmm|hours?|days?|doy|age|amount|price|count|quantity)$")
@@ -31,7 +27,7 @@ def typed(
     as_numbers: Collection[str] = (),
     as_classes: Collection[str] = (),
 ) -> pd.DataFrame:
-    """Columns of floats, of dates, or of tidy text. Some may be required to be one or the other."""
+    """Columns of floats, of dates, or of tidy text as categories. Some must be one or the other."""
     postcodes = (name for name in table if _POSTCODE.fullmatch(words(name)))
     as_text = {*as_text, *(name for name in postcodes if name not in as_numbers)}
     distinct = {
@@ -51,18 +47,19 @@ def typed(
         codes, cells = distinct[name]
         values = None
         coded = name not in as_numbers and _are_codes(name, cells)
-        if not (name in as_text or coded or isinstance(column.dtype, pd.CategoricalDtype)):
+        if not (name in as_text or coded or is_text(column)):
             mark = _decimal_mark(name, *evidence[name], proven, dialect)
             if not (name in as_classes and _has_named_class(cells, mark)):
                 values = _parsed(column, codes, cells, mark, dialect, name in as_numbers, notes)
         if values is None:
-            values = pd.Index([tidy(cell) for cell in cells], dtype=object)
-        columns[name] = _spread(values, codes)
+            places, texts = pd.Index(map(tidy, cells), dtype=object).factorize()
+            values = pd.CategoricalIndex(pd.Categorical.from_codes(places, texts))
+        columns[name] = values.array.take(codes, allow_fill=True)
     return pd.DataFrame(columns).set_axis(table.index)
 
 
 def is_text(column: pd.Series) -> bool:
-    return column.dtype == object
+    return isinstance(column.dtype, pd.CategoricalDtype)
 
 
 def as_floats(column: pd.Series) -> np.ndarray:
@@ -74,8 +71,11 @@ def as_floats(column: pd.Series) -> np.ndarray:
 
 def merge_spellings(column: pd.Series, notes: list[str]) -> pd.Series:
     """Write "yes", "Yes" and "YES." all in the commonest of those ways."""
+    if not is_text(column):
+        return column
     usual: dict[str, str] = {}
-    spellings = column.value_counts().index
+    counts = column.value_counts()
+    spellings = counts.index[counts > 0]
     merged = {text: usual.setdefault(folded(text), text) for text in spellings}
     # Where nothing else tells the values apart, as in AA, Aa and aa, the case is the value.
     if len(usual) in (1, len(spellings)):
@@ -84,7 +84,7 @@ def merge_spellings(column: pd.Series, notes: list[str]) -> pd.Series:
         f"In {quoted(column.name)}, merged {counted(len(spellings) - len(usual), 'spelling')} with "
         "another of the same word. --keep-case keeps them apart."
     )
-    return column.map(merged).astype(object)
+    return column.map(merged).astype("category")
 
 
 def _is_measured(column: pd.Series) -> bool:
@@ -98,26 +98,24 @@ def _measured(column: pd.Series, dialect: Dialect) -> pd.Series:
         return pd.to_datetime(column, utc=True).dt.tz_localize(None)
     if types.is_timedelta64_dtype(column):
         column = column.dt.total_seconds()
-    values = as_floats(column)
-    return pd.Series(np.where(_is_void(values, dialect), np.nan, values))
+    return pd.Series(_without_markers(as_floats(column), dialect))
 
 
-def _is_void(values: np.ndarray, dialect: Dialect) -> np.ndarray:
+def _without_markers(values: np.ndarray, dialect: Dialect) -> np.ndarray:
     markers = pd.to_numeric(pd.Series([*dialect.missing], dtype=object), errors="coerce")
-    return np.isinf(values) | np.isin(values, markers)
+    return np.where(np.isinf(values) | np.isin(values, markers), np.nan, values)
 
 
 def _distinct(column: pd.Series, dialect: Dialect) -> tuple[np.ndarray, np.ndarray]:
     """Each row's place among the distinct cells, or −1 if its cell is missing, and those cells."""
-    column = column.astype(object)
     try:
-        codes, cells = pd.factorize(column.to_numpy())
-    except TypeError:
+        codes, found = column.factorize()
+    except (TypeError, NotImplementedError):
         raise ValueError(
             f"Column {quoted(column.name)} holds lists or other nested values. Give each number a "
             f"column of its own, or leave it out with {option('drop', str(column.name))}."
         ) from None
-    markers = set(MISSING)
+    cells, markers = found.astype(object).to_numpy(), set(MISSING)
     if len(cells) > 2 and all(re.fullmatch("[A-Z]{2}|", str(cell)) for cell in cells):
         markers -= {"na"}  # North America, or Namibia
     markers |= set(map(folded, dialect.missing))
@@ -146,7 +144,7 @@ def _are_codes(name: str, cells: np.ndarray) -> bool:
 def _has_named_class(cells: np.ndarray, mark: str) -> bool:
     """Among classes, "none" or "3+" is one more. A dash or a spreadsheet's error is not."""
     unread = cells[np.isnan(parse_column(cells, mark)[0])]
-    return not all(_VOID.fullmatch(folded(cell)) for cell in unread)
+    return not all(VOID.fullmatch(folded(cell)) for cell in unread)
 
 
 def _decimal_mark(
@@ -178,10 +176,7 @@ def _parsed(
     """The distinct cells as numbers or as dates, or None if the column is text."""
     name, rows = str(column.name), np.bincount(codes[codes >= 0], minlength=len(cells))
     numbers, unit = parse_column(cells, mark)
-    values, unread = (
-        pd.Index(np.where(_is_void(numbers, dialect), np.nan, numbers)),
-        np.isnan(numbers),
-    )
+    values, unread = pd.Index(_without_markers(numbers, dialect)), np.isnan(numbers)
     if 2 * rows[unread].sum() > rows.sum():
         dates = parse_dates(name, cells, dialect.date_order)
         if rows[dates.isna()].sum() < rows[unread].sum():
@@ -211,8 +206,3 @@ def _parsed(
             "that cannot be read like the others."
         )
     return None
-
-
-def _spread(values: pd.Index, codes: np.ndarray) -> pd.Series:
-    """Each row's value. The place −1 is not among the labels, so it comes out as missing."""
-    return pd.Series(values, dtype=values.dtype).reindex(codes).reset_index(drop=True)

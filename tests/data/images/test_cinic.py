@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from tempered_jax import tasks
-from tempered_jax.data.images import cinic
+from tempered_jax.data import named
 
 SPLITS = ("valid", "test", "train")
 CLASSES = ("airplane", "automobile", "bird")
@@ -31,8 +31,8 @@ def archive(server, tmp_path, monkeypatch):
             (image if label else image.convert("L")).save(png)
             tar.add(png, f"{SPLITS[split]}/{CLASSES[label]}/n02690373_{split}.png")
         tar.add(__file__, "README.md")
-    monkeypatch.setattr(cinic, "URL", server.url + path.name)
-    monkeypatch.setattr(cinic, "SHA256", hashlib.sha256(path.read_bytes()).hexdigest())
+    monkeypatch.setattr(named, "CINIC_URL", server.url + path.name)
+    monkeypatch.setattr(named, "CINIC_SHA256", hashlib.sha256(path.read_bytes()).hexdigest())
     return path
 
 
@@ -80,5 +80,7 @@ def test_a_download_with_the_wrong_checksum_is_not_kept(archive, by_hand, tmp_pa
 
 @needs_pooch
 def test_offline_the_error_says_which_file_to_put_where(by_hand, tmp_path):
-    with pytest.raises(ConnectionError, match=re.escape(f"save {cinic.URL}\n    as {by_hand}")):
+    with pytest.raises(
+        ConnectionError, match=re.escape(f"save {named.CINIC_URL}\n    as {by_hand}")
+    ):
         tasks.load("cinic10", tmp_path / "data")

@@ -2,7 +2,7 @@ from pathlib import PurePath
 
 import pytest
 
-from tempered_jax.data.images.layout import label_images
+from tempered_jax.data.image_folders import label_images
 
 
 def classes(folders):

@@ -98,8 +98,6 @@ def test_without_the_extra_the_error_names_the_file_and_the_extra(tmp_path, monk
 
 
 def test_without_tensorflow_the_error_names_the_python_that_has_it(tmp_path, monkeypatch):
-    monkeypatch.delitem(sys.modules, "tempered_jax.data.images.tfds", raising=False)
-    monkeypatch.delattr(sys.modules["tempered_jax.data.images"], "tfds", raising=False)
     monkeypatch.setitem(sys.modules, "tensorflow_datasets", None)
     with pytest.raises(ModuleNotFoundError, match=r"no build for 3\.15.*--python 3\.14"):
         tasks.load("mnist", tmp_path)

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from tempered_jax.data.images.pixels import image_task
-from tempered_jax.data.storage import Examples
+from tempered_jax.data.npz import Examples
+from tempered_jax.data.standardising import image_task
 
 KEY = jax.random.key(0)
 X = np.random.default_rng(0).integers(0, [256, 100, 20], (40, 6, 5, 3)).astype(np.uint8)

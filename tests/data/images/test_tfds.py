@@ -162,10 +162,10 @@ def test_a_damaged_original_is_named_and_left_alone(tfds, tmp_path):
     assert original.read_bytes() == b"half"
 
 
-@pytest.mark.parametrize("spoil", ["change", "remove"])
-def test_a_failed_download_saves_nothing(mnist, server, tmp_path, spoil):
+@pytest.mark.parametrize("fault", ["change", "remove"])
+def test_a_failed_download_saves_nothing(mnist, server, tmp_path, fault):
     for path in server.folder.iterdir():
-        path.write_bytes(b"<html>") if spoil == "change" else path.unlink()
+        path.write_bytes(b"<html>") if fault == "change" else path.unlink()
     with pytest.raises(ConnectionError, match="by hand"):
         tasks.load("mnist", tmp_path)
     assert not (tmp_path / "mnist.npz").exists()

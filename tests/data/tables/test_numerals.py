@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tempered_jax.data.tables.numerals import mark_evidence, parse
+from tempered_jax.data.tables.notation import mark_evidence, parse
 
 
 @pytest.mark.parametrize(

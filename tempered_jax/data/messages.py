@@ -1,10 +1,12 @@
-"""Comparing names as people type them, and quoting them in notes and errors."""
+"""Names as people type them, and the wording of notes and errors about their data."""
 
+import contextlib
 import difflib
+import os
 import re
 import shlex
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\0"))
@@ -65,3 +67,27 @@ def counted(count: int, noun: str) -> str:
 def option(name: str, value: str) -> str:
     """An option as the command line spells it. Python's argument has the same name."""
     return f"--{name.replace('_', '-')} {shlex.quote(value)}"
+
+
+@contextlib.contextmanager
+def naming(source: Any) -> Iterator[None]:
+    """Begin an error's message with the path that it is about, if `source` is one."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        if not isinstance(source, str | os.PathLike):
+            raise
+        kind = ValueError if isinstance(error, ValueError) else TypeError
+        raise kind(f"{source}: {error}") from error
+
+
+@contextlib.contextmanager
+def parsing(what: str, subject: Any = "It") -> Iterator[None]:
+    """A library's reader fails in whichever way the damage leads it to. Say what was expected."""
+    try:
+        yield
+    except (PermissionError, MemoryError):
+        raise
+    except Exception as error:
+        message = f"{subject} is damaged, or cannot be read as {what} ({str(error).strip()})."
+        raise ValueError(message) from error

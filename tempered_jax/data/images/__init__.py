@@ -1,1 +1,0 @@
-"""Images: the paper's data sets, any other in TensorFlow Datasets, and your own folders."""
