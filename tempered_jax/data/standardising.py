@@ -29,7 +29,8 @@ class PreparedTask(Task):
         classes: The name of each class, in the order of their numbers.
         spread: For a standardised target, its standard deviation in the original units.
         row_numbers: The same draws, with each input replaced by its row number in `frame`.
-        frame: A table's columns before scaling and encoding, without the target.
+        frame: A table's columns before scaling and encoding, without the target. Any copy of the
+            target that was left out holds one constant value.
     """
 
     notes: tuple[str, ...] = dataclasses.field(default=(), repr=False)

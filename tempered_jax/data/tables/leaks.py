@@ -19,26 +19,27 @@ _FALSE_DISCOVERY_RATE = 0.02
 
 
 def find_leaks(
-    inputs: pd.DataFrame,
+    suspects: pd.DataFrame,
     labels: np.ndarray,
-    suspects: list[str],
+    inputs: list[str],
     keep: Collection[str],
     notes: list[str],
 ) -> list[str]:
-    """The copies of the target to leave out. They stay if asked for, or if nothing else is left."""
+    """The copies of the target to leave out. They stay if asked for, or if no input is left."""
     answers = pd.factorize(labels)[0]
     measured = labels.dtype == float
     few = not measured or answers.max() < _MOST_RECODED
     leaks = [
         str(name)
-        for name, column in inputs[suspects].items()
+        for name, column in suspects.items()
         if column.count() >= len(column) / 4
         and (
             (few and _is_recoding(column, answers))
             or (measured and column.dtype == float and _is_monotone(column.to_numpy(), labels))
         )
     ]
-    left_out = [name for name in leaks if name not in keep and len(leaks) < inputs.shape[1]]
+    needed = inputs if set(inputs) <= set(leaks) else []
+    left_out = [name for name in leaks if name not in (*keep, *needed)]
     for name in leaks:
         outcome = (
             f"it is left out, and is constant in raw rows. To use it, add {option('keep', name)}"

@@ -153,11 +153,9 @@ def from_table(
 
     labels, classes = read_labels(values[roles.target], kind, notes)
     _check_test_classes(labels, classes, training_rows, notes)
-    # A target that only ever grows is not given away by its date.
-    undated = [name for name in chosen if moments is None or name != moments.name]
-    leaks = find_leaks(
-        values[chosen][:training_rows], labels[:training_rows], undated, roles.keep, notes
-    )
+    # Raw rows hold the identifiers too. A target that only grows is not given away by its date.
+    undated = [name for name in (*chosen, *ids) if moments is None or name != moments.name]
+    leaks = find_leaks(compared[undated][first], labels[:training_rows], chosen, roles.keep, notes)
     chosen = [name for name in chosen if name not in leaks]
     describe_inputs(values[chosen], notes)
     families = find_families(find_twins(values[chosen], labels), values.get(roles.group), notes)
@@ -224,7 +222,7 @@ def _encoded_draws(numbered: Task, inputs: Inputs) -> Callable[..., Draw]:
 
 
 def _raw_inputs(rows: Rows, kept: np.ndarray, leaks: list[str]) -> pd.DataFrame:
-    """The rows without their target. A model may pick a copy of it by name, so that is blanked."""
+    """The rows without their target. Its copies stay, as constants, for models that name them."""
     frame, names = rows.raw[kept].reset_index(drop=True), rows.values.columns
     for place in names.get_indexer(leaks):
         frame.isetitem(place, frame.iloc[:, place].dropna().array[:1].repeat(len(frame)))

@@ -2,7 +2,11 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
 
+import tempered_jax as tj
 from tempered_jax.tasks import from_table
 
 ROWS = 400
@@ -49,6 +53,29 @@ def test_a_copy_of_the_target_is_left_out(table, case):
         *(each.draw(jax.random.key(0), 30) for each in (task, from_table(table, target)))
     )
     assert any("'echo' is the target under another name" in note for note in task.notes)
+    assert task.frame["echo"].nunique(dropna=False) == 1
+
+
+@pytest.mark.parametrize("from_file", [False, True])
+def test_a_pipeline_finds_a_copy_by_name_and_learns_nothing_from_it(table, tmp_path, from_file):
+    table = table.assign(echo=table["price"] * 3)
+    table.to_csv(path := tmp_path / "prices.csv", index=False)
+
+    def risk(columns, **options):
+        model = make_pipeline(make_column_transformer(("passthrough", columns)), LinearRegression())
+        task = from_table(path if from_file else table, "price", **options)
+        raw = tj.procedures.with_raw_rows(tj.procedures.from_sklearn(model), task)
+        return tj.measure(*raw, jax.random.key(0), n=100, noise=0).test_risk
+
+    assert risk(["x", "echo"]) == pytest.approx(risk(["x"], drop="echo"))
+    assert risk(["x", "echo"], keep="echo") < 1e-20
+
+
+def test_a_copy_that_looks_like_an_identifier_is_constant_in_raw_rows_too(table):
+    number = np.arange(ROWS) % 16
+    table = table.assign(grade=[f"g{i}" for i in number], grade_id=number, id=np.arange(ROWS))
+    frame = from_table(table, "grade").frame
+    assert (frame["grade_id"].nunique(), frame["id"].nunique()) == (1, ROWS)
 
 
 @pytest.mark.parametrize("case", PREDICTORS)
