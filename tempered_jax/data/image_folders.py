@@ -8,19 +8,17 @@ import tarfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING
 
 import numpy as np
 from jaxtyping import UInt8
+from PIL import ExifTags, Image, ImageOps
+from tqdm import tqdm
 
 from .._checks import check_count
 from ..tasks.task import Task
 from .messages import naming
 from .npz import Examples, check_size
 from .standardising import image_task
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
 
 type Encoded = Path | bytes
 type Size = tuple[int, int]  # height, width
@@ -205,8 +203,6 @@ def decode(
     There is one channel if every image is grey, and otherwise three. The headers are read first,
     so that too much data is refused before any is decoded.
     """
-    from PIL import Image
-
     # Pillow's readers raise all of these for damaged files.
     damage = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)
     sizes, mode, faults = {}, "L", {}
@@ -237,28 +233,22 @@ def decode(
 
 
 def _progress(indices: Iterable[int], doing: str) -> Iterable[int]:
-    from tqdm import tqdm
-
     return tqdm(indices, doing, unit=" images", delay=2, leave=False, disable=None)
 
 
 @contextlib.contextmanager
-def _open(file: Encoded) -> Iterator["Image"]:
-    from PIL import Image
-
+def _open(file: Encoded) -> Iterator[Image.Image]:
     # Given a path, Pillow maps the file into memory, which scrambles a rotated TIFF.
     with io.BytesIO(file) if isinstance(file, bytes) else file.open("rb") as stream:
         yield Image.open(stream)
 
 
-def _upright_size(image: "Image") -> Size:
-    from PIL.ExifTags import Base
-
+def _upright_size(image: Image.Image) -> Size:
     width, height = image.size
     # Pillow turns a TIFF itself. Asking a PNG for its EXIF decodes it, which a square is spared.
     if image.format == "TIFF" or width == height:
         return height, width
-    is_turned = image.getexif().get(Base.Orientation) in _QUARTER_TURNS
+    is_turned = image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS
     return (width, height) if is_turned else (height, width)
 
 
@@ -271,10 +261,8 @@ def _usual_size(sizes: list[Size]) -> Size:
     return max(1, round(height)), max(1, round(width))
 
 
-def _fitted(image: "Image", mode: str, height: int, width: int) -> "Image":
+def _fitted(image: Image.Image, mode: str, height: int, width: int) -> Image.Image:
     """The image as a viewer shows it, scaled to cover the size and cropped about its centre."""
-    from PIL import Image, ImageOps
-
     # A JPEG decodes far faster at a fraction of its size.
     image.draft(None, (2 * max(height, width),) * 2)
     ImageOps.exif_transpose(image, in_place=True)

@@ -16,7 +16,6 @@ import platformdirs
 from .._checks import check_choice
 from ..tasks.labels import checked_classes, checked_examples
 from ..tasks.task import Task
-from .image_folders import decode, read_archive
 from .npz import Examples, check_size, read_npz, write_npz
 from .standardising import image_task
 
@@ -150,6 +149,8 @@ def _download_error(name: str, missing: Iterable[Download], cause: Exception) ->
 
 
 def _fetch_cinic(downloads: Path) -> Examples:
+    from .image_folders import read_archive
+
     path = downloads / "cinic10" / "CINIC-10.tar.gz"
     archive = Download(CINIC_URL, path, CINIC_SHA256)
     if path.exists():  # pooch would replace one with the wrong checksum, and it may be the user's
@@ -273,6 +274,8 @@ def _knock(url: str) -> None:
 
 
 def _examples(builder: Any, image: str, label: str) -> Examples:
+    from .image_folders import decode
+
     def labelled(split: str) -> list[tuple[bytes, int]]:
         if split not in builder.info.splits:
             return []

@@ -205,9 +205,12 @@ def _read_feather(file: File) -> pd.DataFrame:
 
 
 def _read_json_lines(file: File) -> pd.DataFrame:
-    with parsing("JSON lines, with one object a line"):
-        records = [json.loads(line) for line in file.content.splitlines() if line.strip()]
-        names = set().union(*(record.keys() for record in records))
+    records, names = [], set[str]()
+    for number, line in enumerate(file.content.splitlines(), start=1):
+        if line.strip():
+            with parsing("one JSON object", f"Line {number}"):
+                records.append(json.loads(line))
+                names.update(records[-1].keys())
     _check_cells(len(records), len(names))
     return pd.DataFrame(records)
 

@@ -41,12 +41,19 @@ def find_leaks(
     needed = inputs if set(inputs) <= set(leaks) else []
     left_out = [name for name in leaks if name not in (*keep, *needed)]
     for name in leaks:
-        outcome = (
-            f"it is left out, and is constant in raw rows. To use it, add {option('keep', name)}"
-            if name in left_out
-            else f"the task is trivial. Leave it out with {option('drop', name)}"
-        )
-        notes.append(f"{quoted(name)} is the target under another name, so {outcome}.")
+        if name not in inputs:
+            note = "gives the target away, so it is constant in raw rows"
+        elif name in left_out:
+            note = (
+                "is the target under another name, so it is left out, and is constant in raw "
+                f"rows. To use it, add {option('keep', name)}"
+            )
+        else:
+            note = (
+                "is the target under another name, so the task is trivial. Leave it out with "
+                + option("drop", name)
+            )
+        notes.append(f"{quoted(name)} {note}.")
     return left_out
 
 

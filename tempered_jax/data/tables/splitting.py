@@ -1,7 +1,7 @@
 """Training and test rows: at random, as given, or in time. Rows that belong together stay so."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from ...tasks.arrays import held_out_count
-from ..messages import counted, quoted, words
+from ..messages import counted, option, quoted, words
 from .values import as_floats, is_text
 
 MOST_TEST_ROWS = 10_000
@@ -20,6 +20,7 @@ _BIRTH = re.compile(
 _YEAR = re.compile(r"((fiscal|calendar|survey) )?(year|yr)|jahr|ann[eé]e|a[nñ]o|season")
 _CALENDAR = re.compile(
     r"\b(date|datetime|time|timestamp|ts|period|month|quarter|week|day|yearmon\w*)\b"
+    r"|\b(datum|fecha|created|updated)\b| (at|on)$"
 )
 # Years, Excel's days, 202401, 20240131, and Unix times in seconds and in milliseconds.
 _SPANS = ((1500, 2200), (2e4, 6e4), (15e4, 22e4), (15e6, 22e6), (3e8, 4e9), (3e11, 4e12))
@@ -151,15 +152,24 @@ def _fixed_split(train: np.ndarray, test: np.ndarray) -> Split:
     return Split(lambda generator: (generator.permutation(train), test), len(train), train, test)
 
 
-def find_time(table: pd.DataFrame) -> pd.Series | None:
+def find_time(table: pd.DataFrame, notes: list[str]) -> pd.Series | None:
     """The date that the rows run along, forwards or backwards, as a whole or within entities."""
-    for name in sorted(table, key=lambda name: table[name].dtype.kind != "M"):
-        if _BIRTH.search(words(name)) or not _is_calendar(table[name]):
+    dates = [name for name in table if _is_calendar(table[name])]
+    dates.sort(key=lambda name: table[name].dtype.kind != "M")
+    # Under any other name, numbers that could be dates may as well be salaries.
+    doubtful = [name for name in table if name not in dates and _lies_in(table[name], _SPANS[1:])]
+    for name in (*dates, *doubtful):
+        if _BIRTH.search(words(name)):
             continue
         moments = as_moments(table, name)
         enough = moments.nunique() >= _FEWEST_MOMENTS and moments.count() > _IN_ORDER * len(table)
         if enough and _is_in_order(moments.dropna(), table[moments.notna()]):
-            return moments
+            if name in dates:
+                return moments
+            notes.append(
+                f"The rows follow {quoted(name)}. If its numbers are dates, test on later rows "
+                f"with {option('time', name)}."
+            )
     return None
 
 
@@ -203,7 +213,12 @@ def _is_calendar(column: pd.Series) -> bool:
         pattern = r".*(1[5-9]|20)\d\d.*" if named else period
         alike = all(re.fullmatch(pattern, text) for text in column.dropna().unique())
         return alike and bool(_periods(column))
-    return named and any(low <= column.min() and column.max() <= high for low, high in _SPANS)
+    return named and _lies_in(column, _SPANS)
+
+
+def _lies_in(column: pd.Series, spans: Sequence[tuple[float, float]]) -> bool:
+    numeric = column.dtype == float
+    return numeric and any(low <= column.min() and column.max() <= high for low, high in spans)
 
 
 def _is_in_order(moments: pd.Series, table: pd.DataFrame) -> bool:

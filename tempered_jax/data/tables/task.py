@@ -263,7 +263,7 @@ def _read_rows(
             if name == roles.time:
                 raise
     if roles.time is None:
-        return rows._replace(moments=find_time(dated))
+        return rows._replace(moments=find_time(dated, notes))
     if getattr((time := opened.cells.get(roles.time, pd.Series())).dtype, "ordered", False):
         dated[roles.time] = time.cat.codes.where(time.notna()).to_numpy(float)[kept]
     return rows._replace(moments=as_moments(dated, roles.time))

@@ -149,6 +149,7 @@ def test_a_stray_word_among_numbers_is_named_with_its_row(houses, tmp_path):
         ("a.csv", "x,price\n1,2\n1,5,2\n", "Row 3 has cells beyond"),
         ("a.csv", 'x,price\n1,2\n"1,2\n', "stray quote"),
         ("a.csv", "price,price\n1,2\n", "Two columns"),
+        ("a.jsonl", '{"price": 1}\n\n{"price": 2},\n', "Line 3 .* one JSON object"),
         ("a.xlsx", "x,price\n", "Excel workbook"),
         ("a.parquet", "x,price\n", "Parquet"),
         ("a.xls", "x,price\n", "Save it as"),

@@ -39,6 +39,7 @@ DATED = {
     "digits": lambda table: table.assign(date=DAYS.strftime("%Y%m%d").astype(int)),
     "Excel's days": lambda table: table.assign(day=44_000 + 3 * np.arange(200)),
     "Unix time": lambda table: table.assign(timestamp=1_600_000_000 + 977 * np.arange(200)),
+    "an event's time": lambda table: table.assign(paidAt=1_700_000_000 + 61 * np.arange(200)),
     "late entries": lambda table: table.assign(day=DAYS).iloc[np.r_[5:90, :5, 90:200]],
     "beside a birthday": lambda table: table.assign(dob=DAYS[::-1], seen=DAYS),
 }
@@ -67,6 +68,16 @@ def test_the_test_rows_are_scikit_learns_last_fold(table, sides, case):
 def test_other_tables_are_split_at_random(table, sides, case):
     task = from_table(UNDATED[case](table), "y")
     assert set(sides(task, 0)[1]["step"]) != set(sides(task, 1)[1]["step"])
+
+
+def test_sorted_numbers_that_may_be_dates_are_left_to_the_user(table, sides):
+    table["sold"] = 44_000 + 3 * np.arange(200)
+    task, shuffled = (
+        from_table(rows, "y") for rows in (table, table.sample(frac=1, random_state=0))
+    )
+    assert sides(task)[1]["step"].min() < 100
+    assert any("--time sold" in note for note in task.notes)
+    assert not any("--time" in note for note in shuffled.notes)
 
 
 def test_each_seed_orders_the_earlier_rows_anew(table, sides):
