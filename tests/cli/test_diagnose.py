@@ -40,8 +40,10 @@ def files(tmp_path):
 
 def test_from_a_table_to_a_report_that_repeats_and_resumes(run, monkeypatch):
     line = "diagnose houses.csv --target Price --sizes 20 40 80 --seeds 5 --out out --raw"
+    # The price is a copy of column 0. Five seeds show a ridge's gain only under much noise.
+    line += " --keep 0 --noise 2 4 8"
     printed = run(f"{line} --model laplace --model own.py:by_name")
-    assert all(part in printed for part in ("(regression)", "Device: ", "noise 0.25", "Verdict: "))
+    assert all(part in printed for part in ("(regression)", "Device: ", "noise 2", "Verdict: "))
     assert "own.py:by_name has the lowest error" in printed
 
     profile = xr.load_dataset("out/profile.nc")
