@@ -5,7 +5,7 @@ import functools
 import importlib
 from collections.abc import Sequence
 
-from tempered_jax.cli.program import run_plainly
+from tempered_jax.cli import run_plainly
 
 from . import NAMES
 from .harness import program

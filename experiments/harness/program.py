@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tempered_jax.cli import running
-from tempered_jax.cli.program import run_plainly
+from tempered_jax.cli import run_plainly, running
 
 from .experiment import SCALES, Experiment
 from .runs import perform, redraw

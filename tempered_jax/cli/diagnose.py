@@ -1,16 +1,16 @@
 """The `diagnose` command: from data and models to a verdict and a report."""
 
 import argparse
-import functools
 import shlex
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import tempered_jax as tj
 
 from ..reports.catalogue import MODELS
 from ..reports.privacy import public_path, public_text
 from . import data, running
+from .models import is_imported, load_model
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -55,11 +55,9 @@ def add_command(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from ..reports.assessment import data_notes, investigate
-    from ..reports.folders import arrange
+    from ..reports.assessment import Assessment, data_notes
     from ..reports.report import Report, bullet
     from ..reports.sweeps import plan_sweeps
-    from .models import is_imported, load_model
 
     specs = list(dict.fromkeys(options.model or ["laplace"]))
     raw = [spec for spec in specs if options.raw and is_imported(spec)]
@@ -68,18 +66,19 @@ def run(options: argparse.Namespace) -> None:
     task = data.load_task(options)
     models = {spec: load_model(spec, task) for spec in specs}
     grid = (options.sizes, options.noise, options.seeds, options.seed)
-    sweeps = arrange(plan_sweeps(models, task, *grid, raw, options.out), options.dry_run)
+    sweeps = plan_sweeps(models, task, *grid, raw)
+    assessment = Assessment(sweeps, not options.no_remedy, options.out)
     classes = f", {task.n_classes} classes" if task.n_classes else ""
     notes = data_notes(sweeps)
     print(f"Data: {task.name} ({task.kind}{classes})", *map(bullet, notes), sep="\n")
     print(flush=True)
 
-    run_sweep: Callable[..., Any] = functools.partial(running.run_sweep, options)
-    if options.dry_run:
-        for sweep in sweeps:
-            run_sweep(*sweep.learner_and_task, **sweep.options)
-        return
-    findings = tuple(investigate(sweep, run_sweep, not options.no_remedy) for sweep in sweeps)
+    with running.session(options, options.out) as client:
+        if options.dry_run:
+            for preview in assessment.preview(client):
+                print(preview, flush=True)
+            return
+        findings = assessment.run(client)
     report = Report(findings, task, notes, _command(options, findings[0].profile))
     print(report, end="\n\n", flush=True)
     if options.out is None:

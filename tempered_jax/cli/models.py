@@ -1,30 +1,77 @@
-"""What `--model` names: a built-in learner, or an object of the user's own."""
+"""What `name:setting=value,...` means: for `--model`, a built-in learner or the user's own."""
 
+import ast
+import dataclasses
 import difflib
 import functools
 import importlib
 import inspect
 import logging
+import re
 import sys
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ..procedures import Procedure
+import tempered_jax as tj
+
 from ..reports.catalogue import MODELS, built_in
-from ..tasks import Task
-from .specs import parse_spec
+
+if TYPE_CHECKING:
+    from ..tasks import Task
 
 _log = logging.getLogger("tempered_jax")
 
 _LEARNER_ARGUMENTS = ("key", "x", "y", "x_test")
+_SETTINGS = re.compile(r":\s*(?=\w+\s*=)")
+_NEXT_SETTING = re.compile(r",\s*(?=\w+\s*=)")
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+_POWER_OF_N = re.compile(rf"(?:({_NUMBER})\*)?n(?:\^({_NUMBER}))?")
+_WORDS = {"true": True, "false": False, "none": None, "inf": float("inf")}
+
+
+@dataclasses.dataclass(frozen=True)
+class PowerOfN:
+    """A setting that changes with the number of training examples."""
+
+    factor: float
+    exponent: float
+
+    def __call__(self, n: int) -> float:
+        return self.factor * n**self.exponent
+
+    def __repr__(self) -> str:
+        return f"{self.factor:g}*n^{self.exponent:g}"
+
+
+def parse_spec(spec: str) -> tuple[str, dict[str, Any]]:
+    """The name and its settings. Values are Python literals, `c*n^p`, or else text."""
+    name, *rest = _SETTINGS.split(spec.strip(), maxsplit=1)
+    settings: dict[str, Any] = {}
+    for item in _NEXT_SETTING.split(rest[0]) if rest else []:
+        key, _, value = (part.strip() for part in item.partition("="))
+        if key in settings or not value:
+            raise ValueError(f"In {spec!r}, give {key} one value, as in {key}=2.")
+        settings[key] = _value(value)
+    return name.strip(), settings
+
+
+def _value(text: str) -> Any:
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    if power := _POWER_OF_N.fullmatch(text):
+        return PowerOfN(float(power[1] or 1), float(power[2] or 1))
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return text
 
 
 def is_imported(spec: str) -> bool:
     return any(mark in parse_spec(spec)[0] for mark in ".:")
 
 
-def load_model(spec: str, task: Task) -> Any:
+def load_model(spec: str, task: "Task") -> Any:
     """A procedure, an estimator or a function `(key, x, y, x_test)`."""
     name, settings = parse_spec(spec)
     if name.partition(":")[0] in MODELS and ":" in name:
@@ -73,7 +120,7 @@ def _import_module(where: str) -> ModuleType:
 
 
 def _with_settings(found: Any, settings: dict[str, Any]) -> Any:
-    if isinstance(found, Procedure):
+    if isinstance(found, tj.procedures.Procedure):
         if settings:
             raise ValueError("A procedure's settings are fixed when it is made.")
         return found

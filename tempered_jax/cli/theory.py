@@ -12,7 +12,7 @@ import tempered_jax as tj
 
 from ..reports.catalogue import KERNELS, check_settings
 from . import data
-from .specs import parse_spec
+from .models import parse_spec
 
 if TYPE_CHECKING:
     import pandas as pd

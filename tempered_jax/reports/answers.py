@@ -1,25 +1,23 @@
 """Three answers in plain words: what the noise costs, whether more data fixes it, what to do."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-import numpy as np
+import xarray as xr
 
-from ..tasks import PreparedTask, Task
-from ..verdicts.display import headline
-from ..verdicts.wording import NO_RESULT, direction
-from .changes import Change, Reading, risk_change
-from .findings import Finding
-from .readings import (
-    centre_name,
-    measured_sizes,
-    show_labels,
-    show_noise,
-    show_number,
-    show_risk,
-    usual_noise,
+from ..inference.cells import centre_name, usable_sizes, usual_noise
+from ..inference.comparisons import (
+    Change,
+    Ranking,
+    Reading,
+    cost_of_noise,
+    equivalent_size,
+    growth_of_cost,
 )
-from .remedies import Trial
+from ..inference.findings import Finding
+from ..inference.remedies import Trial
+from ..tasks import PreparedTask, Task
+from .formats import NO_RESULT, show_labels, show_noise, show_number, show_risk
 
 # What each regime says of more data: if the printed extra error bears it out, and if it does not.
 _MORE_DATA = {
@@ -39,7 +37,7 @@ _MORE_DATA = {
 
 
 class Answers:
-    """The answers for one model, at one moderate noise level and the largest sound size.
+    """The answers for one model, at one moderate noise level and the largest usable size.
 
     That level is the report's choice. It says nothing of the user's labels, so no advice rests on
     it where there is a run without added noise.
@@ -47,7 +45,7 @@ class Answers:
 
     def __init__(self, finding: Finding, task: Task | None) -> None:
         self._finding, self._profile = finding, finding.profile
-        self._sizes, self._level = measured_sizes(self._profile), usual_noise(self._profile)
+        self._sizes, self._level = usable_sizes(self._profile), usual_noise(self._profile)
         self._paired = bool(self._sizes and self._level and 0 in self._profile["noise"])
         self._spread = task.spread if isinstance(task, PreparedTask) else None
 
@@ -60,46 +58,47 @@ class Answers:
 
     def _cost(self) -> Iterator[str]:
         if not self._sizes:
-            yield "That could not be measured, since most fits failed."
+            yield "That could not be measured, since too many fits failed or did not converge."
             yield from self._finding.verdict.notes
             return
         n, loss = self._sizes[-1], self._profile.attrs["loss"]
-        noisy = self._at(self._level, n)
+        noisy = Reading.of(self._profile, self._level, n).centre
         opening = f"With {n:,} training examples and {self._noise_in_words()}, the {loss} is"
         if not self._paired:
-            yield f"{opening} {self._show(noisy.centre)}."
+            yield f"{opening} {self._show(noisy)}."
             yield "To price the noise, run both the noise level 0 and one above it."
             return
-        given = self._at(0, n)
-        change = risk_change(given, noisy, self._profile)
+        change = cost_of_noise(self._profile, self._level, n)
+        before, after = self._show(change.before), self._show(change.after)
         over = f" ({centre_name(self._profile)}s of {change.seeds} repeats)" * (change.seeds > 1)
-        yield f"{opening} {change.after}, against {change.before} with the labels as given{over}."
+        yield f"{opening} {after}, against {before} with the labels as given{over}."
         if self._spread is not None:
+            given = Reading.of(self._profile, 0, n).centre
             yield (
                 "In the target's own units, the root mean square error is "
-                f"{self._in_units(noisy.centre)}, against {self._in_units(given.centre)}."
+                f"{self._in_units(noisy)}, against {self._in_units(given)}."
             )
         if change.firm < 0:
             yield "So here the added noise lowers the error."
         elif change.direction and not change.firm:
             yield "With these repeats, that difference could be chance."
-        elif change.firm and (worth := self._examples_worth(noisy.centre)):
+        elif change.firm and (size := equivalent_size(self._profile, noisy)) is not None:
+            worth = f"about as much as {size:,.0f}" if size else f"no more than {self._sizes[0]:,}"
             yield f"These {n:,} examples teach it {worth} would with the labels as given."
 
     def _more_data(self) -> Iterator[str]:
         verdict = self._finding.verdict
         if not self._paired or len(self._sizes) < 2:
             advice = "To see that, run several sizes, each with and without added noise."
-            yield headline(verdict) if verdict.regime in _MORE_DATA else advice
+            yield verdict.headline() if verdict.regime in _MORE_DATA else advice
             return
         judged = [n for n in self._sizes[:-1] if n in verdict.sizes] or self._sizes
         small, large = judged[0], self._sizes[-1]
-        early, late = (self._at(self._level, n).minus(self._at(0, n)) for n in (small, large))
-        gap = Change.between(early, late, self._show)
-        if NO_RESULT in (gap.before, gap.after):
+        gap = growth_of_cost(self._profile, self._level, small, large)
+        if not gap.is_known:
             yield "These runs cannot say, since the error is infinite even without added noise."
             return
-        if direction("0", gap.after) <= 0:
+        if gap.after <= 0:
             yield f"At {large:,} examples, this much added noise leaves no extra error to fix."
         elif verdict.regime in _MORE_DATA:
             expected = 1 if verdict.regime == "catastrophic" else -1
@@ -135,27 +134,28 @@ class Answers:
             )
         if trial is not None:
             yield " ".join(self._remedy(trial))
-        elif verdict.interpolates and verdict.regime != "benign":
+        elif self._finding.needs_regularising:
             yield "Try a regularised model. This one fits every training label, right or wrong."
         yield "Check a random sample of your labels: these runs do not say how many are wrong."
         if verdict.regime == "inconclusive" and verdict.advice:
             yield f"The verdict is open. {verdict.advice}"
 
     def _remedy(self, trial: Trial) -> Iterator[str]:
-        changes = {level: trial.change(level) for level in trial.after["noise"].values}
-        given = changes[min(changes)]
-        verb = {-1: "Use" if given.clear else "Try", 1: "Avoid"}.get(given.firm)
-        remedy = f"{trial.remedy.action} ({trial.remedy.setting})"
-        yield f"{verb} {remedy}." if verb else f"The usual remedy is {remedy}."
-        for level, change in changes.items():
-            effect = ("helps", "makes no difference", "hurts")[1 + change.direction]
-            if change.direction and not change.firm:
-                effect = f"{effect}, perhaps by chance"
-            outcome = f"{effect}: the error {change} ({change.tally})"
-            if NO_RESULT in (change.before, change.after):
-                outcome = f"gives {change.after}, where the model alone gives {change.before}"
-            labels = show_labels(level, self._profile)
+        verb, remedy = trial.recommendation, f"{trial.remedy.action} ({trial.remedy.setting})"
+        yield f"{verb.capitalize()} {remedy}." if verb else f"The usual remedy is {remedy}."
+        for level in trial.levels:
+            labels, outcome = show_labels(level, self._profile), self._outcome(trial.change(level))
             yield f"With {labels}, at {trial.size:,} examples, it {outcome}."
+
+    def _outcome(self, change: Change) -> str:
+        before, after = self._show(change.before), self._show(change.after)
+        if not change.is_known:
+            return f"gives {after}, where the model alone gives {before}"
+        if not change.direction:
+            return f"makes no difference: the error stays at {after} ({_tally(change)})"
+        effect, verb = ("helps", "falls") if change.direction < 0 else ("hurts", "rises")
+        doubt = "" if change.firm else ", perhaps by chance"
+        return f"{effect}{doubt}: the error {verb} from {before} to {after} ({_tally(change)})"
 
     def _noise_in_words(self) -> str:
         level = show_noise(self._level, self._profile)
@@ -172,27 +172,32 @@ class Answers:
             f"({100 * self._level:g}% of the target's variance)"
         )
 
-    def _examples_worth(self, risk: float) -> str | None:
-        """Where the learning curve without added noise first reaches this risk."""
-        given = np.array([self._at(0, n).centre for n in self._sizes])
-        if not np.isfinite(given).all() or given[-1] >= given[0]:
-            return None
-        if not (reached := int(np.argmax(given <= risk))):
-            return f"no more than {self._sizes[0]:,}"
-        pair = [reached, reached - 1]
-        size = float(f"{math.exp(np.interp(risk, given[pair], np.log(self._sizes)[pair])):.2g}")
-        return f"about as much as {size:,.0f}" if size < self._sizes[-1] else None
-
-    def _effect(self, gap: str) -> str:
-        amount = gap.removeprefix("-").replace("%", " percentage points")
-        effects = f"lowers the error by {amount}", "adds nothing", f"raises the error by {amount}"
-        return effects[1 + direction("0", gap)]
-
-    def _at(self, level: float, n: int) -> Reading:
-        return Reading.of(self._profile, level, n)
+    def _effect(self, gap: float) -> str:
+        amount = self._show(abs(gap)).replace("%", " percentage points")
+        verb = "raises" if gap > 0 else "lowers"
+        return f"{verb} the error by {amount}" if gap else "adds nothing"
 
     def _show(self, risk: float) -> str:
         return show_risk(risk, self._profile)
 
     def _in_units(self, variance: float) -> str:
         return show_number((self._spread or 1) * math.sqrt(variance))
+
+
+def conclusion(rankings: Sequence[Ranking], profile: xr.Dataset) -> str:
+    """Which of several models errs least, at each noise level."""
+    sentences = []
+    for noise, size, risks, leaders, lead in rankings:
+        (best, second, *_), least = risks, show_risk(lead.after, profile)
+        claim = f"{' and '.join(leaders)} tie at an error of {least}"
+        if len(leaders) == 1:
+            claim = (
+                f"{best} has the lowest error: {least}, against {show_risk(lead.before, profile)} "
+                f"for {second} ({_tally(lead)}){'' if lead.firm else ', which could be chance'}"
+            )
+        sentences.append(f"With {show_labels(noise, profile)}, at {size:,} examples, {claim}.")
+    return " ".join(sentences)
+
+
+def _tally(change: Change) -> str:
+    return f"lower in {change.lower} of {change.seeds} repeats, higher in {change.higher}"

@@ -1,25 +1,30 @@
 """From data and models to a report."""
 
+import contextlib
 import logging
+import math
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Any
 
 import xarray as xr
 
-from ..forecasts import with_kernel_theory
+from ..inference.cells import typical, usable_sizes
+from ..inference.findings import Finding
+from ..inference.forecast import with_kernel_theory
+from ..inference.remedies import Trial
 from ..procedures.contract import origin
-from ..profiles import noise_profile
+from ..profiles import DryRun, dry_run, noise_profile
 from ..tasks import Task
 from .catalogue import sample_inputs
-from .findings import Finding
-from .folders import arrange
-from .layout import REMEDIES
-from .readings import typical, usual_noise
-from .remedies import Trial, remedy_for, trial_size
+from .folders import arrange, locate, remedy_folder
 from .report import Report
 from .sweeps import Models, Sweep, plan_sweeps
 
 _log = logging.getLogger("tempered_jax")
+
+_SHORT_RUN = 60  # seconds
 
 
 def assess(
@@ -45,30 +50,88 @@ def assess(
         remedies: Whether to try a tuned ridge, a larger k or early stopping, at one size.
         out: A folder for the report and the sweeps, which resume from it.
     """
-    sweeps = arrange(plan_sweeps(models, task, sizes, noise, seeds, seed, raw, out))
-    findings = tuple(investigate(sweep, noise_profile, remedies) for sweep in sweeps)
-    report = Report(findings, task, data_notes(sweeps))
+    sweeps = plan_sweeps(models, task, sizes, noise, seeds, seed, raw)
+    report = Report(Assessment(sweeps, remedies, out).run(), task, data_notes(sweeps))
     if out is not None:
         report.save(out)
     return report
 
 
-def investigate(sweep: Sweep, run: Callable[..., xr.Dataset], remedies: bool) -> Finding:
-    """`run` takes the arguments of `noise_profile`, and may send the work elsewhere."""
-    profile = run(*sweep.learner_and_task, **sweep.options)
-    trial, remarks = None, []
-    if remedies:
+class Assessment:
+    """The sweeps of several models and their remedies. Making one refuses an unfit `out`."""
+
+    def __init__(
+        self, sweeps: Sequence[Sweep], remedies: bool, out: str | os.PathLike[str] | None
+    ) -> None:
+        self._sweeps, self._remedies = sweeps, remedies
+        self._top = None if out is None else Path(out).expanduser()
+        self._places = locate(sweeps, self._top) if self._top else []
+
+    def run(self, client: Any = None) -> tuple[Finding, ...]:
+        if self._top:
+            self._places = arrange(self._places, self._top)
+        # Whatever is wrong, the sweep itself will raise or record it.
+        with contextlib.suppress(ValueError, TypeError):
+            self._announce(client)
+        return tuple(self._investigate(*model, client) for model in self._models())
+
+    def preview(self, client: Any = None) -> Iterator[str]:
+        """The dry run of each sweep, and their total. It changes nothing."""
+        previews = []
+        for sweep, folder in self._planned():
+            previews.append(_dry_run(sweep, folder, client))
+            yield str(previews[-1])
+        if len(previews) > 1:
+            yield _whole_time(previews)
+
+    def _models(self) -> Iterator[tuple[Sweep, Path | None]]:
+        for i, sweep in enumerate(self._sweeps):
+            yield sweep, self._top and self._places[i].folder
+
+    def _planned(self) -> Iterator[tuple[Sweep, Path | None]]:
+        """The models' sweeps, and their remedies' if every size proves usable."""
+        yield from self._models()
+        for sweep in self._sweeps if self._remedies else ():
+            if found := sweep.with_remedy(sweep.grid["sizes"], sweep.grid["noise"]):
+                yield found[1], self._top and remedy_folder(self._top, found[1])
+
+    def _announce(self, client: Any) -> None:
+        """Log the time of a long run of several sweeps. Each sweep also gives its own."""
+        if not any(sweep.may_be_long for sweep in self._sweeps):
+            return
+        if len(planned := sorted(self._planned(), key=lambda pair: not pair[0].may_be_long)) == 1:
+            return
+        previews: list[DryRun] = []
+        for sweep, folder in planned:
+            if not sweep.may_be_long and sum(each.seconds for each in previews) < _SHORT_RUN:
+                return  # timing the quick ones would slow a short run
+            previews.append(_dry_run(sweep, folder, client))
+        if any(each.cells_left for each in previews):
+            _log.info(_whole_time(previews))
+
+    def _investigate(self, sweep: Sweep, folder: Path | None, client: Any) -> Finding:
+        profile = noise_profile(*sweep.learner_and_task, **sweep.grid, out=folder, client=client)
+        trial, remarks = None, []
         try:
-            trial = _try_remedy(sweep, profile, run)
+            trial = self._try_remedy(sweep, profile, client) if self._remedies else None
         except ValueError as error:  # which must not cost the report on the model itself
             _log.warning("The remedy for %s could not be measured. %s", sweep.name, error)
             remarks.append("The remedy could not be measured.")
-    try:
-        profile = _with_theory(sweep, profile)
-    except ValueError as error:
-        _log.warning("There is no curve from theory for %s. %s", sweep.name, error)
-        remarks.append("There is no curve from theory.")
-    return Finding.of(sweep.name, profile, trial, *remarks)
+        try:
+            profile = _with_theory(sweep, profile)
+        except ValueError as error:
+            _log.warning("There is no curve from theory for %s. %s", sweep.name, error)
+            remarks.append("There is no curve from theory.")
+        return Finding.of(sweep.name, profile, trial, *remarks)
+
+    def _try_remedy(self, sweep: Sweep, profile: xr.Dataset, client: Any) -> Trial | None:
+        sizes = usable_sizes(profile) or profile["n"].values.tolist()
+        if not (found := sweep.with_remedy(sizes, profile["noise"].values.tolist())):
+            return None
+        remedy, cured = found
+        out = self._top and remedy_folder(self._top, cured)
+        after = noise_profile(*cured.learner_and_task, **cured.grid, out=out, client=client)
+        return Trial(remedy, profile, after)
 
 
 def data_notes(sweeps: Sequence[Sweep]) -> tuple[str, ...]:
@@ -96,12 +159,22 @@ def _with_theory(sweep: Sweep, profile: xr.Dataset) -> xr.Dataset:
     return profile.assign(theory_risk=known + start)
 
 
-def _try_remedy(sweep: Sweep, profile: xr.Dataset, run: Callable[..., xr.Dataset]) -> Trial | None:
-    size = trial_size(profile)
-    if size is None or (remedy := remedy_for(sweep.procedure, size)) is None:
-        return None
-    levels = [level for level in (0.0, usual_noise(profile)) if level in profile["noise"]]
-    out = sweep.options["out"] and sweep.options["out"] / REMEDIES / f"n{size}"
-    options = {**sweep.options, "sizes": [size], "noise": levels, "out": out}
-    cured = sweep._replace(procedure=remedy.procedure)
-    return Trial(remedy, profile, run(*cured.learner_and_task, **options))
+def _dry_run(sweep: Sweep, folder: Path | None, client: Any) -> DryRun:
+    return dry_run(*sweep.learner_and_task, **sweep.grid, out=folder, client=client)
+
+
+def _whole_time(previews: Sequence[DryRun]) -> str:
+    timed = [each for each in previews if not math.isnan(each.seconds)]
+    likely = _duration(sum(each.seconds for each in timed))
+    cautious = _duration(sum(each.cautious_seconds for each in timed))
+    time = f"about {likely}" + f", perhaps {cautious}" * (cautious != likely)
+    if untimed := [each.title for each in previews if math.isnan(each.seconds)]:
+        time = f"longer than short trials can tell, because of {' and '.join(untimed)}"
+    return f"The whole run, of {len(previews)} sweeps, will take {time}."
+
+
+def _duration(seconds: float) -> str:
+    for name, length in {"days": 86400, "hours": 3600, "minutes": 60}.items():
+        if seconds >= 2 * length:
+            return f"{float(f'{seconds / length:.2g}'):,.0f} {name}"
+    return f"{math.ceil(seconds)} s"

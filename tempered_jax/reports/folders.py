@@ -1,128 +1,201 @@
-"""Giving each model's saved sweep its place, whatever the models were called and ordered before.
+"""Where a report's files lie, and each model's saved sweep, whatever its name and place before.
 
-A sweep is known by its settings. It moves by renames alone, and no measurement is ever deleted.
+A sweep's folder carries a label, by which a later run finds it wherever it is. So one rename moves
+it, and a crash between two renames loses nothing.
 """
 
 import contextlib
-import itertools
 import json
-import os
+import re
 import uuid
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import filelock
 import jax
 
 from .._files import atomic_file
-from ..procedures import from_function
 from ..profiles.distribution.workers import ThisProcess, check_saved
-from ..profiles.settings import Settings, settings_of
+from ..profiles.settings import Settings, digest, settings_of
 from ..profiles.storage.folder import WORK, Folder
 from ..profiles.study import Study, prepare
-from .layout import MODELS, PAGE, REMEDIES, VERDICT, figure_files, model_folder, remove_report
 from .sweeps import Sweep
 
-_OWNER = Path(WORK, "model.json")  # the folder in models/ to which the top sweep would give way
-_JOURNAL = ".moves.json"
+PAGE, VERDICT = "report.html", "verdict.json"
+_PROFILE, _MODELS, _REMEDIES = "profile.nc", "models", "remedies"
+_LABEL = Path(WORK, "model.json")
 
 
-def arrange(sweeps: Sequence[Sweep], dry_run: bool = False) -> list[Sweep]:
-    """Move saved work to each sweep's `out`, or raise before anything has changed.
+class Label(NamedTuple):
+    """A model's name, a digest of its sweep's settings, and one of its data and seed alone."""
 
-    A dry run moves nothing, and returns sweeps that look for their work where it lies now.
-    """
-    homes = [sweep.options["out"] for sweep in sweeps]
-    if (top := homes[0]) is None:
-        return list(sweeps)
-    if not dry_run and (top / _JOURNAL).exists():
-        with _locked(top):
-            _follow_journal(top)
-    _check_for_strangers(top, [sweep.name for sweep in sweeps])
-    sources = _find_work(sweeps, top)
-    if dry_run:
-        return [
-            sweep._replace(options={**sweep.options, "out": source})
-            for sweep, source in zip(sweeps, sources, strict=True)
+    name: str = ""
+    settings: str = ""
+    draws: str = ""
+
+
+class Place(NamedTuple):
+    """A model's label, and the folder that holds its work, if any does."""
+
+    label: Label
+    folder: Path | None
+
+
+def _model_folder(folder: Path, place: int, name: str) -> Path:
+    """The first model's files lie in the folder itself, where they would if it were alone."""
+    if not place:
+        return folder
+    plain = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
+    # Names that differ only in what a file name cannot hold must still get folders of their own.
+    unique = plain if plain == name else f"{plain[-48:]}-{zlib.crc32(ascii(name).encode()):08x}"
+    return folder / _MODELS / unique
+
+
+def remedy_folder(top: Path, remedy: Sweep) -> Path:
+    """It is named for its settings, so it stays put when its model moves."""
+    return top / _REMEDIES / f"n{remedy.grid['sizes'][0]}-{digest(_settings(remedy))[:8]}"
+
+
+def figure_stems(folder: Path, names: Sequence[str]) -> list[Path]:
+    """Each model's noise profile, then each one's learning curves, then any comparison."""
+    homes = [_model_folder(folder, place, name) for place, name in enumerate(names)]
+    stems = [home / figure for figure in ("noise-profile", "learning-curves") for home in homes]
+    return stems + [folder / "comparison"] * (len(names) > 1)
+
+
+def _figure_files(folder: Path, names: Sequence[str]) -> list[Path]:
+    return [stem.with_suffix(x) for stem in figure_stems(folder, names) for x in (".png", ".pdf")]
+
+
+def remove_report(folder: Path) -> None:
+    """Delete the report that was last saved here. Its verdict.json tells which figures it has."""
+    try:
+        names = [
+            str(each["model"]) for each in json.loads((folder / VERDICT).read_bytes())["models"]
         ]
+    except (OSError, ValueError, LookupError, TypeError):
+        return
+    for path in _figure_files(folder, names):
+        with contextlib.suppress(OSError):
+            if b"Matplotlib" in path.read_bytes():  # or else the user has put a file in its place
+                path.unlink()
+    for name in (PAGE, VERDICT):
+        (folder / name).unlink(missing_ok=True)
+
+
+def locate(sweeps: Sequence[Sweep], top: Path) -> list[Place]:
+    """Find each sweep's saved work, or refuse the folder. It changes nothing."""
+    _check_for_strangers(top, [sweep.name for sweep in sweeps])
+    wanted, free = list(map(_label_for, sweeps)), _labels_in(top)
+    sources: dict[int, Path] = {}
+
+    def claim(i: int, path: Path) -> None:
+        sources[i] = path
+        del free[path]
+
+    # A sweep of other data, or one that no report put there, gives way to no model.
+    if top in free and free[top].draws != wanted[0].draws:
+        _check_resumable(sweeps[0], top)
+        claim(0, top)
+    # Each step is taken for all the models before the next, in case two have the same settings.
+    for step in ("unchanged", "renamed", "changed"):
+        for i, label in enumerate(wanted):
+            for path, saved in list(free.items()):
+                if i in sources:
+                    break
+                if step == "unchanged" and saved == label:
+                    claim(i, path)
+                elif step == "renamed" and saved.settings in (label.settings, ""):
+                    with contextlib.suppress(ValueError):  # another function of the same name
+                        _check_resumable(sweeps[i], path)
+                        claim(i, path)
+                elif step == "changed" and saved.name == label.name:
+                    _check_resumable(sweeps[i], path)  # which passes if it holds no work
+                    claim(i, path)
+    return [Place(label, sources.get(i)) for i, label in enumerate(wanted)]
+
+
+def arrange(places: Sequence[Place], top: Path) -> list[Place]:
+    """Move the work that `locate` found to each model's own folder, and return the new places."""
+    labels, sources = zip(*places, strict=True)
+    homes = [_model_folder(top, i, label.name) for i, label in enumerate(labels)]
+    saved = _labels_in(top)
+    if list(sources) == homes and tuple(map(saved.get, homes)) == labels:
+        return list(places)
+    for path in saved:
+        _check_idle(path)
     moves = {old: new for old, new in zip(sources, homes, strict=True) if old and old != new}
-    for home in homes:
-        if home not in sources and (home / WORK).is_dir():
-            moves[home] = _spare_folder(top, _owner(top) if home == top else home.name, homes)
-    owner = _folder_name(sweeps[0])
-    if moves or _owner(top) != owner:
-        with _locked(top):
-            if moves:
-                remove_report(top)
-                if sources[0]:  # so that it has its record as soon as it reaches the top
-                    _write(sources[0] / _OWNER, owner)
-                _write(top / _JOURNAL, _renames(top, moves))
-                _follow_journal(top)
-            _write(top / _OWNER, owner)
-    return list(sweeps)
+    for home in saved.keys() & set(homes) - set(sources):  # held by a model that is not in this run
+        own = _model_folder(top, 1, saved[home].name or "earlier")
+        moves[home] = _spare(top) if own in homes or own in saved else own
+    if moves:
+        remove_report(top)
+    # Every sweep steps aside before any takes its new place, so that two can swap.
+    for aside, new in [(_move(old, _spare(top)), new) for old, new in moves.items()]:
+        _move(aside, new)
+    for home, label in zip(homes, labels, strict=True):
+        (home / WORK).mkdir(parents=True, exist_ok=True)
+        with atomic_file(home / _LABEL) as file:
+            file.write(json.dumps(label).encode())
+    return list(map(Place, labels, homes))
 
 
 def _check_for_strangers(top: Path, names: list[str]) -> None:
     """A sweep guards its own files. Where there is none, these came from somewhere else."""
-    for path in (top / PAGE, top / VERDICT, *figure_files(top, names)):
-        if path.exists() and not (top / WORK).is_dir():
-            raise ValueError(
-                f"{path} was not made by a run kept in that folder, and will not be "
-                "overwritten. Use another folder, or move that file away."
-            )
+    if top.exists() and not top.is_dir():
+        raise ValueError(f"out must be a folder, but {top} is a file.")
+    homes = [_model_folder(top, place, name) for place, name in enumerate(names)]
+    unguarded = [home / _PROFILE for home in homes if not (home / WORK).is_dir()]
+    if not (top / WORK).is_dir():
+        unguarded += [top / PAGE, top / VERDICT, *_figure_files(top, names)]
+    for path in filter(Path.exists, unguarded):
+        raise ValueError(
+            f"{path} was not made by a run kept in that folder, and will not be overwritten. "
+            "Use another folder, or move that file away."
+        )
 
 
-def _find_work(sweeps: Sequence[Sweep], top: Path) -> list[Path | None]:
-    """For each sweep, the folder that it can resume from, if there is one."""
-    settings = [_settings(sweep) for sweep in sweeps]
-    held = [path for path in (top, *sorted(top.glob(f"{MODELS}/*"))) if _holds_work(path)]
-    if top in held and _owner(top) is None:  # not placed by a report, so not for one to move
-        Folder(top, settings[0]).check()
-
-    homes = [sweep.options["out"] for sweep in sweeps]
-    sources: list[Path | None] = [None] * len(sweeps)
-    # Each model claims the work under its own name first, in case two have the same settings.
-    names = [_folder_name(sweep) for sweep in sweeps]
-    owner = _owner(top) or names[0]
-    named = [(i, top if name == owner else top / MODELS / name) for i, name in enumerate(names)]
-    for i, path in [*named, *itertools.product(range(len(sweeps)), held)]:
-        is_free = sources[i] is None and path in held and path not in sources
-        if not is_free or _refusal(path, settings[i]):
-            continue
-        if (i, path) in named or _comes_out_again(sweeps[i], Folder(path, settings[i])):
-            sources[i] = path
-
-    for i, home in enumerate(homes):
-        is_namesake = i or owner == names[0]
-        if home not in sources and (
-            not (home / WORK).is_dir() or (sources[i] is None and is_namesake)
-        ):
-            Folder(home, settings[i]).check()  # a changed model, or someone else's profile.nc
-            sources[i] = sources[i] or home
-    if top in held and top not in sources:
-        _check_same_draws(sweeps[0], top)
-    return sources
+def _labels_in(top: Path) -> dict[Path, Label]:
+    """A label that is missing or damaged is blank."""
+    labels = {}
+    for path in (top, *sorted(top.glob(f"{_MODELS}/*"))):
+        if (path / WORK).is_dir():
+            labels[path] = Label()
+            with contextlib.suppress(OSError, ValueError, TypeError):
+                labels[path] = Label(*map(str, json.loads((path / _LABEL).read_bytes())))
+    return labels
 
 
-def _check_same_draws(sweep: Sweep, top: Path) -> None:
-    """Only a sweep with the same data and seed gives way to another model."""
-    saved = Folder(top, {})._saved_settings()
-    assert isinstance(saved, dict)
-    forms = [False, True] if getattr(sweep.task, "row_numbers", None) else [False]
-    stand_in = sweep._replace(procedure=from_function(print))
-    refusals = []
-    for raw in forms:
-        wanted = _settings(stand_in._replace(raw=raw))
-        model = {name: saved[name] for name in saved if name.startswith("procedure")}
-        draws = {name: wanted[name] for name in wanted if not name.startswith("procedure")}
-        refusals.append(_refusal(top, model | draws))
-    if refusals[0] and refusals[-1]:
-        raise min(filter(None, refusals), key=lambda error: len(str(error)))
+def _label_for(sweep: Sweep) -> Label:
+    plain = _settings(sweep._replace(raw=False))
+    draws = {name: value for name, value in plain.items() if not name.startswith("procedure")}
+    return Label(sweep.name, digest(_settings(sweep) if sweep.raw else plain), digest(draws))
+
+
+def _spare(top: Path) -> Path:
+    return top / _MODELS / f"earlier-{uuid.uuid4().hex[:8]}"
+
+
+def _move(old: Path, new: Path) -> Path:
+    """profile.nc travels inside the sweep's folder, so that a crash cannot strand it."""
+    with contextlib.suppress(FileNotFoundError):
+        (old / _PROFILE).replace(old / WORK / _PROFILE)
+    new.mkdir(parents=True, exist_ok=True)
+    (old / WORK).rename(new / WORK)
+    if (new / WORK / _PROFILE).exists() and not (new / _PROFILE).exists():
+        (new / WORK / _PROFILE).rename(new / _PROFILE)
+    with contextlib.suppress(OSError):
+        old.rmdir()  # only if it is empty
+    return new
+
+
+# What a saved sweep is asked.
 
 
 def _study(sweep: Sweep) -> Study:
-    grid = {name: value for name, value in sweep.options.items() if name != "out"}
-    return prepare(*sweep.learner_and_task, **grid, metrics=None, noise_model=None)[0]
+    return prepare(*sweep.learner_and_task, **sweep.grid, metrics=None, noise_model=None)[0]
 
 
 def _settings(sweep: Sweep) -> Settings:
@@ -130,89 +203,20 @@ def _settings(sweep: Sweep) -> Settings:
         return settings_of(_study(sweep))
 
 
-def _comes_out_again(sweep: Sweep, folder: Folder) -> bool:
-    """Settings alone do not tell two functions of one name apart."""
-    with jax.enable_x64(True), contextlib.suppress(ValueError):
-        study = _study(sweep)
+def _check_resumable(sweep: Sweep, path: Path) -> None:
+    """Raise the `ValueError` with which the sweep itself would refuse the folder."""
+    with jax.enable_x64(True):
+        folder = Folder(path, settings_of(study := _study(sweep)))
+        folder.check()
         check_saved(study, folder, list(folder.pieces()), ThisProcess(study, None))
-        return True
-    return False
 
 
-def _holds_work(path: Path) -> bool:
-    saved = Folder(path, {})._saved_settings() if (path / WORK).is_dir() else None
-    return saved is not None and Folder(path, saved)._holds_work()
-
-
-def _refusal(path: Path, settings: Settings) -> ValueError | None:
+def _check_idle(path: Path) -> None:
     try:
-        Folder(path, settings).check()
-    except ValueError as error:
-        return error
-    return None
-
-
-def _folder_name(sweep: Sweep) -> str:
-    return model_folder(Path(), 1, sweep.name).name
-
-
-def _owner(top: Path) -> str | None:
-    return Path(json.loads(path.read_bytes())).name if (path := top / _OWNER).is_file() else None
-
-
-def _spare_folder(top: Path, name: str | None, taken: list[Path]) -> Path:
-    path = top / MODELS / (name or "earlier")
-    is_free = path not in taken and not (path / WORK).exists()
-    return path if is_free else path.with_name(f"{path.name}-{uuid.uuid4().hex[:8]}")
-
-
-def _renames(top: Path, moves: dict[Path, Path]) -> list[list[str]]:
-    """Every sweep steps aside before any takes its new place, so that two can swap."""
-    aside, back = [], []
-    for old, new in moves.items():
-        stop = top / MODELS / f"moving-{uuid.uuid4().hex[:8]}"
-        remedies = [work.parent.relative_to(old) for work in old.glob(f"{REMEDIES}/*/{WORK}")]
-        for part in (*remedies, Path("profile.nc"), Path(WORK)):
-            aside.append((old / part, stop / part))
-            back.append((stop / part, new / part))
-    return [[path.relative_to(top).as_posix() for path in pair] for pair in aside + back]
-
-
-def _follow_journal(top: Path) -> None:
-    """Strike off each rename once it is made, so that the next run can finish after a crash."""
-    renames = json.loads((top / _JOURNAL).read_bytes())
-    if any(Path(path).anchor or ".." in Path(path).parts for pair in renames for path in pair):
-        raise ValueError(f"{top / _JOURNAL} names files outside its folder. Delete it.")
-    while renames:
-        old, new = (top / path for path in renames.pop(0))
-        if old.exists() and not new.exists():
-            new.parent.mkdir(parents=True, exist_ok=True)
-            old.rename(new)
-        with contextlib.suppress(OSError):
-            os.removedirs(old.parent)  # only while they are empty, which the top never is
-        _write(top / _JOURNAL, renames)
-    (top / _JOURNAL).unlink()
-
-
-@contextlib.contextmanager
-def _locked(top: Path) -> Iterator[None]:
-    homes = [top, *top.glob(f"{MODELS}/*")]
-    with contextlib.ExitStack() as locks:
-        for home, within in itertools.product(homes, ("", f"{REMEDIES}/*/")):
-            for lock in home.glob(f"{within}{WORK}/lock"):
-                try:
-                    locks.enter_context(filelock.FileLock(lock, timeout=0))
-                except filelock.Timeout:
-                    raise BlockingIOError(
-                        f"Another process is running a sweep in {top}. Wait for it to end, or use "
-                        "another folder."
-                    ) from None
-        if os.name == "nt":  # which cannot rename a folder that holds an open file
-            locks.close()
-        yield
-
-
-def _write(path: Path, content: object) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with atomic_file(path) as file:
-        file.write(json.dumps(content).encode())
+        with filelock.FileLock(path / WORK / "lock", timeout=0):
+            pass
+    except filelock.Timeout:
+        raise BlockingIOError(
+            f"Another process is running a sweep in {path}. Wait for it to end, or use another "
+            "folder."
+        ) from None

@@ -1,22 +1,31 @@
-"""A report as one web page that needs no other file."""
+"""A report as one web page that needs no other file, with figures one column of a paper wide."""
 
-from typing import TYPE_CHECKING, Any
+import base64
+import io
+import textwrap
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jinja2
+import matplotlib as mpl
+import numpy as np
 import xarray as xr
-from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
-from ..verdicts.display import summary_html
-from .answers import Answers
-from .comparison import compare
-from .figures import Figures, as_data_url
-from .findings import Finding
+from ..inference.cells import centre_name, typical
+from ..inference.comparisons import Ranking
+from ..inference.findings import Finding
+from .answers import Answers, conclusion
+from .formats import show_noise, show_risk
+from .plots import plot_comparison, plot_learning_curves, plot_noise_profile
 from .privacy import public_text
-from .readings import centre_name, show_noise, show_risk, typical
 
 if TYPE_CHECKING:
     from .report import Report
 
+_INCHES = (4.6, 3.9)
+_LEGEND_CHARACTERS = 56
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__),
     autoescape=True,
@@ -27,8 +36,14 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters["public"] = public_text
 
 
+class Figures(NamedTuple):
+    noise: list[Figure]  # one a model
+    curves: list[Figure]
+    comparison: Figure | None
+
+
 def render(report: "Report", figures: Figures) -> str:
-    first, comparison = report.findings[0].profile, compare(report.findings)
+    first, rankings = report.findings[0].profile, report.rankings
     return _TEMPLATES.get_template("report.html").render(
         report=report,
         about=first.attrs,
@@ -36,8 +51,10 @@ def render(report: "Report", figures: Figures) -> str:
         centre=centre_name(first),
         standardised=getattr(report.task, "spread", None) is not None,
         models=[_section(report, figures, place) for place in range(len(report.findings))],
-        comparison=comparison,
-        comparison_figure=figures.comparison and as_data_url(figures.comparison),
+        conclusion=conclusion(rankings, first),
+        rankings=rankings,
+        ranking_rows=rankings and _ranking_rows(rankings, report.findings),
+        comparison_figure=figures.comparison and _as_data_url(figures.comparison),
     )
 
 
@@ -46,10 +63,9 @@ def _section(report: "Report", figures: Figures, place: int) -> dict[str, Any]:
     profile = finding.profile
     return {
         "finding": finding,
-        "summary": Markup(summary_html(finding.verdict)),  # which escapes its own text
         "answers": Answers(finding, report.task).by_question(),
-        "noise_figure": as_data_url(figures.noise[place]),
-        "curves_figure": as_data_url(figures.curves[place]),
+        "noise_figure": _as_data_url(figures.noise[place]),
+        "curves_figure": _as_data_url(figures.curves[place]),
         "has_theory": "theory_risk" in profile,
         "risks": _risk_rows(profile),
         "forecast": _forecast_rows(finding),
@@ -81,7 +97,67 @@ def _remedy_rows(finding: Finding) -> list[list[str]] | None:
     if (trial := finding.trial) is None:
         return None
     rows = [["Noise", "Without", "With"]]
-    for level in trial.after["noise"].values:
-        risks = (show_risk(risk, finding.profile) for risk in trial.risks(level))
+    for level in trial.levels:
+        risks = (show_risk(each.centre, finding.profile) for each in trial.readings(level))
         rows.append([show_noise(level, finding.profile), *risks])
     return rows
+
+
+def _ranking_rows(rankings: Sequence[Ranking], findings: Sequence[Finding]) -> list[list[str]]:
+    first, regimes = findings[0].profile, {each.name: each.verdict.regime for each in findings}
+    rows = [["Model", *(f"Noise {show_noise(each.noise, first)}" for each in rankings), "Verdict"]]
+    for name in rankings[0].risks:
+        risks = (show_risk(each.risks[name], first) for each in rankings)
+        rows.append([name, *risks, regimes[name]])
+    return rows
+
+
+def draw_figures(findings: Sequence[Finding]) -> Figures:
+    noise, curves = [], []
+    for finding in findings:
+        measured = finding.profile.drop_vars("theory_risk", errors="ignore")
+        noise.append(_for_a_column(plot_noise_profile(measured, _axes())))
+        ax = plot_learning_curves(finding.profile, _axes(), forecast=finding.forecast)
+        curves.append(_for_a_column(ax))
+    if len(findings) == 1:
+        return Figures(noise, curves, None)
+    profiles = {textwrap.fill(each.name, _LEGEND_CHARACTERS): each.profile for each in findings}
+    return Figures(noise, curves, _for_a_column(plot_comparison(profiles, _axes())))
+
+
+def _as_data_url(figure: Figure) -> str:
+    """The figure as an SVG image, which stays sharp at any width and needs no font."""
+    image = io.BytesIO()
+    with mpl.rc_context({"svg.fonttype": "path", "svg.hashsalt": "the same page every time"}):
+        figure.savefig(image, format="svg", metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
+
+
+def _axes() -> Axes:
+    return Figure(figsize=_INCHES, layout="constrained").subplots()
+
+
+def _for_a_column(ax: Axes) -> Figure:
+    risks = np.concatenate([line.get_ydata() for line in ax.lines])
+    if ax.get_yscale() == "linear" and np.all(risks > 0.3 * ax.get_ylim()[1]):
+        ax.autoscale(axis="y")  # an axis from 0 would squeeze the lines together
+    figure, beside = ax.get_figure(root=True), ax.get_legend()
+    assert figure is not None and beside is not None
+    labels = [text.get_text() for text in beside.get_texts()]
+    beside.remove()
+    columns = _LEGEND_CHARACTERS // (max(map(len, labels)) + 5)
+    legend = figure.legend(
+        [handle for handle in beside.legend_handles if handle],
+        labels,
+        loc="outside lower center",
+        ncols=max(1, min(columns, 4)),
+        frameon=False,
+        fontsize="small",
+        columnspacing=1.2,
+    )
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    figure.set_layout_engine("constrained", w_pad=0.08)
+    figure.draw_without_rendering()
+    figure.set_layout_engine(None)  # laid out once, for all three formats
+    return figure

@@ -16,7 +16,8 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .readings import show_noise, typical, usual_noise
+from ..inference.cells import typical, usual_noise
+from .formats import show_noise
 
 _LOG_SCALE_RANGE = 30  # the ratio of largest to smallest risk beyond which the axis is logarithmic
 _ROUND_OFF = 1e-12

@@ -13,18 +13,17 @@ from typing import TYPE_CHECKING, Any, Self
 import xarray as xr
 
 from .._files import atomic_file
+from ..inference.comparisons import Ranking, rank
+from ..inference.findings import Finding
+from ..inference.verdict import CAVEAT, Verdict
 from ..tasks import Task
-from ..verdicts import Verdict
-from ..verdicts.display import CAVEAT, summary_html
-from .answers import Answers
-from .comparison import compare
-from .findings import Finding
-from .layout import PAGE, VERDICT, figure_stems, remove_report
+from .answers import Answers, conclusion
+from .folders import PAGE, VERDICT, figure_stems, remove_report
+from .formats import risk_table
 from .privacy import public_names
-from .text import risk_table
 
 if TYPE_CHECKING:
-    from .figures import Figures
+    from .page import Figures
 
 _WIDTH = 96
 
@@ -62,6 +61,11 @@ class Report:
     def verdict(self) -> Verdict:
         """The first model's."""
         return self.findings[0].verdict
+
+    @property
+    def rankings(self) -> list[Ranking]:
+        """The models in order of risk, without added noise and with. Empty for one model."""
+        return rank({finding.name: finding.profile for finding in self.findings})
 
     @property
     def subject(self) -> str:
@@ -102,7 +106,7 @@ class Report:
 
     @functools.cached_property
     def _figures(self) -> "Figures":
-        from .figures import draw_figures
+        from .page import draw_figures
 
         return draw_figures(self.findings)
 
@@ -118,13 +122,13 @@ class Report:
             ]
             for question, sentences in Answers(finding, self.task).by_question().items():
                 blocks.append("\n".join([question, *map(bullet, sentences)]))
-        if comparison := compare(self.findings):
-            blocks.append(textwrap.fill(comparison.conclusion, _WIDTH))
+        if rankings := self.rankings:
+            blocks.append(textwrap.fill(conclusion(rankings, self.findings[0].profile), _WIDTH))
         return "\n\n".join([*blocks, textwrap.fill(CAVEAT, _WIDTH)])
 
     def _repr_html_(self) -> str:
         return "".join(
-            f"<h4>{escape(finding.name)}</h4>{summary_html(finding.verdict)}"
+            f"<h4>{escape(finding.name)}</h4>{finding.verdict._repr_html_()}"
             + "".join(
                 f"<p><strong>{question}</strong> {escape(' '.join(sentences))}</p>"
                 for question, sentences in Answers(finding, self.task).by_question().items()

@@ -1,23 +1,22 @@
-"""The sweeps that an assessment needs: which learner, on which grid, kept where."""
+"""The sweeps that an assessment needs: which learner, on which grid."""
 
-import os
 from collections.abc import Collection, Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..inference.cells import MODERATE_NOISE, nearest_to_moderate
+from ..inference.remedies import Remedy, remedy_for, trial_size
 from ..procedures import Batched, Procedure, Stepwise, from_function, from_sklearn, with_raw_rows
 from ..procedures.contract import origin
 from ..profiles.study import default_sizes
 from ..tasks import PreparedTask, Task
 from .catalogue import built_in
-from .layout import model_folder
 from .privacy import public_names
 
 type Models = Any
 """A model, a list of them, or a dict of them by name."""
 
 _SHARES_OF_VARIANCE = (0.0, 0.25, 0.5, 1.0)
-_SMALL, _MODERATE = 600, 2000
+_SMALL, _MODERATE, _LARGE = 600, 2000, 4096
 
 
 class Sweep(NamedTuple):
@@ -25,12 +24,32 @@ class Sweep(NamedTuple):
     procedure: Procedure
     task: Task
     raw: bool
-    options: dict[str, Any]  # the keywords of `noise_profile`
+    grid: dict[str, Any]  # sizes, noise, seeds and seed, as `noise_profile` takes them
 
     @property
     def learner_and_task(self) -> tuple[Procedure, Task]:
         plain = self.procedure, self.task
         return with_raw_rows(*plain) if self.raw else plain
+
+    @property
+    def may_be_long(self) -> bool:
+        """Whether it is worth a few seconds of trials to learn how long it will take."""
+        quick = _LARGE**2 * 5 if _is_batched(self.procedure) else _SMALL**2 * 10
+        work = max(self.grid["sizes"]) ** 2 * self.grid["seeds"]
+        work *= max(1, (self.task.n_classes or 0) / 100)
+        return isinstance(self.procedure.fit, Stepwise) or work > quick
+
+    def with_remedy(
+        self, sizes: Sequence[int], levels: Sequence[float] | None
+    ) -> tuple[Remedy, "Sweep"] | None:
+        """The learner's remedy, and its sweep at one of these sizes, if there is one to try."""
+        kind, size = self.task.kind, trial_size(sizes)
+        levels = [0, MODERATE_NOISE[kind]] if levels is None else levels
+        noise = nearest_to_moderate(levels, kind)
+        if size is None or not noise or (remedy := remedy_for(self.procedure, size)) is None:
+            return None
+        grid = {**self.grid, "sizes": [size], "noise": [x for x in (0.0, noise) if x in levels]}
+        return remedy, Sweep(f"{self.name}'s remedy", remedy.procedure, self.task, self.raw, grid)
 
 
 def plan_sweeps(
@@ -41,7 +60,6 @@ def plan_sweeps(
     seeds: int | None,
     seed: int,
     raw: bool | Collection[str],
-    out: str | os.PathLike[str] | None,
 ) -> list[Sweep]:
     """One sweep a model, all on the same grid, so that all see the same draws."""
     if not isinstance(task, Task):
@@ -61,13 +79,11 @@ def plan_sweeps(
         noise = [0, *noise]  # without which the added noise cannot be priced
     if seeds is None:
         seeds = min(_affordable_seeds(each, max(sizes, default=0)) for each in procedures.values())
-    folder = None if out is None else Path(out).expanduser()
     grid = {"sizes": sizes, "noise": noise, "seeds": seeds, "seed": seed}
-    sweeps = []
-    for i, (given, name) in enumerate(zip(procedures, public_names(procedures), strict=True)):
-        options = {**grid, "out": folder and model_folder(folder, i, name)}
-        sweeps.append(Sweep(name, procedures[given], task, given in raw, options))
-    return sweeps
+    return [
+        Sweep(name, procedures[given], task, given in raw, grid)
+        for given, name in zip(procedures, public_names(procedures), strict=True)
+    ]
 
 
 def _by_name(models: Models, task: Task) -> dict[str, Procedure]:
@@ -108,7 +124,10 @@ def _affordable_seeds(procedure: Procedure, largest: int) -> int:
     """Small data sets are noisy, but cheap where one call answers a whole batch of fits."""
     if isinstance(procedure.fit, Stepwise) or largest > _MODERATE:
         return 5
-    batched = isinstance(procedure.fit, Batched) or origin(procedure)[0] == "kernel_regression"
     if largest > _SMALL:
-        return 10 if batched else 5
-    return 60 if batched else 10
+        return 10 if _is_batched(procedure) else 5
+    return 60 if _is_batched(procedure) else 10
+
+
+def _is_batched(procedure: Procedure) -> bool:
+    return isinstance(procedure.fit, Batched) or origin(procedure)[0] == "kernel_regression"

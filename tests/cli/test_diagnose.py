@@ -15,8 +15,7 @@ import xarray as xr
 from PIL import Image
 
 import tempered_jax as tj
-from tempered_jax.cli import main, running
-from tempered_jax.cli.program import run_plainly
+from tempered_jax.cli import main, run_plainly, running
 
 OWN = """
 import numpy as np

@@ -5,8 +5,7 @@ from scipy.spatial.distance import pdist
 
 import tempered_jax as tj
 from tempered_jax import procedures
-from tempered_jax.cli.models import load_model
-from tempered_jax.cli.specs import parse_spec
+from tempered_jax.cli.models import load_model, parse_spec
 from tempered_jax.reports.catalogue import MODELS
 
 X = np.random.default_rng(0).standard_normal((30, 3))

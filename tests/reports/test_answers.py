@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from tempered_jax.inference.comparisons import Change, Reading
 from tempered_jax.reports import Report
-from tempered_jax.reports.changes import Change, Reading
 from tempered_jax.tasks import PreparedTask
 
 CLASSES = {"kind": "classification", "loss": "classification error", "n_classes": 2}
@@ -75,17 +75,17 @@ def test_models_are_ranked_at_each_level_and_only_on_the_same_draws(planted):
 @given(st.integers(0, 30), st.integers(1, 30))
 def test_a_clear_win_is_scipys_sign_test(wins, losses):
     expected = int(stats.binomtest(wins, wins + losses, alternative="greater").pvalue < 0.05)
-    assert Change("2", "1", wins, losses, 99).clear == -expected
-    assert Change("1", "2", losses, wins, 99).clear == expected
+    assert Change(2, 1, wins, losses, 99).clear == -expected
+    assert Change(1, 2, losses, wins, 99).clear == expected
 
 
 def test_failures_lose_and_round_off_ties():
     ours, theirs = np.array([[1, 2], [1, np.nan], [np.nan, 1], [np.nan] * 2, [1, 1 + 1e-12]]).T
-    assert Change.between(Reading(1, theirs), Reading(1, ours), str)[2:] == (2, 1, 5)
+    assert Change.between(Reading(1, theirs), Reading(1, ours))[2:] == (2, 1, 5)
 
 
 def test_seeds_that_point_against_the_printed_centre_settle_nothing():
-    assert Change("7.10", "7.50", lower=19, higher=1, seeds=20).firm == 0
+    assert Change(7.1, 7.5, lower=19, higher=1, seeds=20).firm == 0
 
 
 def test_labels_no_better_than_a_constant_are_not_blamed_on_the_model(planted):

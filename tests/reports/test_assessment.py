@@ -1,4 +1,6 @@
 import dataclasses
+import re
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,8 +12,9 @@ from sklearn.preprocessing import StandardScaler
 
 import tempered_jax as tj
 from tempered_jax import procedures
-from tempered_jax.reports.assessment import investigate
-from tempered_jax.reports.remedies import remedy_for, trial_size
+from tempered_jax.inference.remedies import remedy_for, trial_size
+from tempered_jax.reports import assessment
+from tempered_jax.reports.folders import arrange, locate
 from tempered_jax.reports.sweeps import plan_sweeps
 
 
@@ -21,7 +24,7 @@ def table(rows):
 
 
 def planned(models, task, **options):
-    return plan_sweeps(models, task, None, None, None, 0, **{"raw": False, "out": None, **options})
+    return plan_sweeps(models, task, None, None, None, 0, **{"raw": False, **options})
 
 
 def test_a_remedy_for_raw_rows_is_measured_on_the_same_draws():
@@ -50,24 +53,24 @@ def test_each_family_has_its_remedy_unless_it_is_in_use():
 @pytest.mark.parametrize(
     ("sizes", "expected"), [((64, 1024, 4096), 1024), ((2000, 4000), 2000), ((9000,), None)]
 )
-def test_a_remedy_is_tried_at_one_moderate_size(planted, sizes, expected):
-    assert trial_size(planted(lambda noise, n: noise + 1 / n, sizes=sizes)) == expected
+def test_a_remedy_is_tried_at_one_moderate_size(sizes, expected):
+    assert trial_size(sizes) == expected
 
 
 def test_defaults_suit_a_hundred_rows_and_are_shared():
     first, second = planned(["laplace", Ridge()], table(100))
     assert (first.name, second.name) == ("laplace", "Ridge")
-    assert first.options == second.options
-    sizes = first.options["sizes"]
-    assert (sizes[0], sizes[-1], first.options["noise"]) == (10, 80, (0, 0.25, 0.5, 1))
-    assert planned("laplace", table(100))[0].options["seeds"] > first.options["seeds"] > 5
-    assert planned(procedures.knn(20), table(100))[0].options["sizes"][0] == 20
+    assert first.grid == second.grid
+    sizes = first.grid["sizes"]
+    assert (sizes[0], sizes[-1], first.grid["noise"]) == (10, 80, (0, 0.25, 0.5, 1))
+    assert planned("laplace", table(100))[0].grid["seeds"] > first.grid["seeds"] > 5
+    assert planned(procedures.knn(20), table(100))[0].grid["sizes"][0] == 20
 
 
 def test_models_whose_names_look_alike_get_folders_of_their_own(tmp_path):
     names = ["first", "knn:k=1.5", "knn:k=1,5", "KNN:k=1.5", "../../up"]
-    sweeps = planned(dict.fromkeys(names, "knn"), table(100), out=tmp_path)
-    first, *others = (sweep.options["out"] for sweep in sweeps)
+    places = locate(planned(dict.fromkeys(names, "knn"), table(100)), tmp_path)
+    first, *others = (place.folder for place in arrange(places, tmp_path))
     assert first == tmp_path
     assert len(set(others)) == 4
     assert {folder.resolve().parent for folder in others} == {tmp_path.resolve() / "models"}
@@ -168,12 +171,64 @@ def test_boosted_trees_are_assessed_without_a_remedy(library, name, tmp_path, mo
     assert (finding.name, finding.trial, finding.remarks) == (name, None, ())
 
 
-def test_a_failed_remedy_is_quoted_on_the_terminal_and_not_in_the_report(caplog):
+def test_a_failed_remedy_is_quoted_on_the_terminal_and_not_in_the_report(caplog, monkeypatch):
     def run(procedure, task, **options):
         if procedure.settings["k"] > 1:
             raise ValueError("cannot read 'Jane Roe'")
         return tj.noise_profile(procedure, task, **options)
 
-    (sweep,) = plan_sweeps("knn", table(125), [25, 50, 100], None, 2, 0, False, None)
-    assert investigate(sweep, run, True).remarks == ("The remedy could not be measured.",)
+    monkeypatch.setattr(assessment, "noise_profile", run)
+    (finding,) = tj.reports.assess("knn", table(125), [25, 50, 100], seeds=2).findings
+    assert finding.remarks == ("The remedy could not be measured.",)
     assert "Jane Roe" in caplog.text
+
+
+@pytest.fixture
+def timed(monkeypatch, caplog):
+    """Starts an assessment whose dry runs take these seconds. Gives them, and what was logged."""
+
+    def start(models, task, seconds, **options):
+        asked, times = [], iter(seconds)
+
+        def dry_run(procedure, task, sizes, **_):
+            asked.append((procedure.name, max(sizes)))
+            time = next(times)
+            return SimpleNamespace(
+                title=procedure.name, cells_left=1, seconds=time, cautious_seconds=2 * time
+            )
+
+        monkeypatch.setattr(assessment, "dry_run", dry_run)
+        monkeypatch.setattr(assessment, "noise_profile", interrupt)
+        with caplog.at_level("INFO", "tempered_jax"), pytest.raises(KeyboardInterrupt):
+            tj.reports.assess(models, task, **options)
+        return asked, caplog.text
+
+    return start
+
+
+def interrupt(*arguments, **options):
+    raise KeyboardInterrupt
+
+
+def test_a_long_run_gives_the_time_of_all_its_models_and_remedies_first(timed):
+    asked, log = timed(["knn", "mlp"], table(2500), [9000, 1500, 200, 100])
+    assert asked == [("mlp", 2000), ("mlp", 894), ("knn", 2000), ("knn", 894)]
+    assert "The whole run, of 4 sweeps, will take about 3 hours, perhaps 6 hours." in log
+
+
+def test_a_sweep_that_cannot_be_timed_is_named(timed):
+    _, log = timed(["knn", Ridge()], table(2500), [np.nan, 1], remedies=False)
+    assert "longer than short trials can tell, because of sklearn" in log
+
+
+def test_a_short_run_is_not_slowed_by_trials(timed):
+    assert timed(["laplace", "knn"], table(6000), []) == ([], "")
+    assert timed(["laplace", Ridge()], table(500), []) == ([], "")
+    assert timed(["laplace", Ridge()], table(6000), [2]) == ([("sklearn", 4096)], "")
+
+
+def test_a_networks_real_time_is_given_before_it_trains(monkeypatch, caplog):
+    monkeypatch.setattr(assessment, "noise_profile", interrupt)
+    with caplog.at_level("INFO", "tempered_jax"), pytest.raises(KeyboardInterrupt):
+        tj.reports.assess(procedures.mlp(4, 1), table(20), [16], [0, 0.5], 1)
+    assert re.search(r"The whole run, of 2 sweeps, will take about \d", caplog.text)

@@ -10,7 +10,7 @@ import pytest
 
 import tempered_jax as tj
 from tempered_jax.reports import folders
-from tempered_jax.reports.assessment import investigate
+from tempered_jax.reports.assessment import Assessment
 from tempered_jax.reports.sweeps import plan_sweeps
 
 X = np.linspace(0, 1, 40)
@@ -18,15 +18,18 @@ TASK = tj.tasks.from_arrays(X, X)
 GRID = {"sizes": [25], "noise": [0, 0.5], "seeds": 1}
 
 
-def planned(out, task=TASK, seed=0, **ks):
+def planned(task=TASK, seed=0, **ks):
     models = {name: tj.procedures.knn(k) for name, k in ks.items()}
-    return plan_sweeps(models, task, *GRID.values(), seed, False, out)
+    return plan_sweeps(models, task, *GRID.values(), seed, False)
+
+
+def arrange(out, **ks):
+    return [place.folder for place in folders.arrange(folders.locate(planned(**ks), out), out)]
 
 
 def measure(out, **arguments):
     """k-NN for each name=k, with its remedy but without the figures, which are slow."""
-    for sweep in folders.arrange(planned(out, **arguments)):
-        assert investigate(sweep, tj.noise_profile, True).trial is not None
+    assert all(finding.trial for finding in Assessment(planned(**arguments), True, out).run())
 
 
 def contents(out):
@@ -63,8 +66,8 @@ def out(original, tmp_path):
 )
 def test_no_work_is_lost_or_done_twice(out, ks):
     before = units(out)
-    for sweep, k in zip(folders.arrange(planned(out, **ks)), ks.values(), strict=True):
-        for saved in (sweep.options["out"], sweep.options["out"] / "profile.nc"):
+    for home, k in zip(arrange(out, **ks), ks.values(), strict=True):
+        for saved in (home, home / "profile.nc"):
             assert tj.load_profile(saved).attrs["procedure"] == f"knn(k={k})"
     measure(out, **ks)
     measure(out, a=1, b=2, c=3)
@@ -78,9 +81,10 @@ def test_functions_that_share_a_name_keep_their_own_work(tmp_path):
 
     def run(**values):
         models = {name: guess(value) for name, value in values.items()}
-        for sweep in folders.arrange(plan_sweeps(models, TASK, *GRID.values(), 0, False, tmp_path)):
-            profile = tj.noise_profile(*sweep.learner_and_task, **sweep.options)
-            assert np.sqrt(profile["test_risk"].mean()) == pytest.approx(values[sweep.name], abs=1)
+        sweeps = plan_sweeps(models, TASK, *GRID.values(), 0, False)
+        for each in Assessment(sweeps, False, tmp_path).run():
+            risk = each.profile["test_risk"].mean()
+            assert np.sqrt(risk) == pytest.approx(values[each.name], abs=1)
         return set(units(tmp_path))
 
     first = run(f=10, g=20)
@@ -123,18 +127,18 @@ def test_a_sweep_that_no_report_placed_is_resumed_but_not_moved(tmp_path):
 
 
 def test_nothing_moves_in_a_dry_run_or_under_another_sweep(out):
-    before, swapped = contents(out), planned(out, b=2, a=1)
-    found = [sweep.options["out"] for sweep in folders.arrange(swapped, dry_run=True)]
+    before = contents(out)
+    found = [place.folder for place in folders.locate(planned(b=2, a=1), out)]
     assert found == [out / "models/b", out]
     with filelock.FileLock(out / "models/b/profile.sweep/lock"), pytest.raises(BlockingIOError):
-        folders.arrange(swapped)
+        arrange(out, b=2, a=1)
     assert contents(out) == before
 
 
 @pytest.mark.parametrize("is_made", [False, True], ids=["before a rename", "after a rename"])
 def test_a_crash_at_any_rename_loses_nothing(original, tmp_path, monkeypatch, is_made):
     rename = Path.rename
-    for fatal in range(12):
+    for fatal in range(8):
         out, count = shutil.copytree(original, tmp_path / str(fatal)), itertools.count(-fatal)
 
         def crash(old, new, count=count):
@@ -146,15 +150,31 @@ def test_a_crash_at_any_rename_loses_nothing(original, tmp_path, monkeypatch, is
 
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
             patch.setattr(Path, "rename", crash)
-            folders.arrange(planned(out, b=2, a=1))
-        folders.arrange(planned(out, a=1, b=2))
-        assert contents(original).items() <= contents(out).items()
+            arrange(out, b=2, a=1)
+        homes = arrange(out, a=1, b=2, c=3)
+        for k, home in enumerate(homes, 1):
+            assert tj.load_profile(home).attrs["procedure"] == f"knn(k={k})"
+        assert units(out) == units(original)
+        if fatal in (0, 1):
+            measure(out, a=1, b=2)
+            assert units(out) == units(original)
 
 
-def test_a_journal_cannot_reach_outside_its_folder(out):
-    (out / ".moves.json").write_text('[["profile.nc", "../taken"]]')
-    with pytest.raises(ValueError, match="outside"):
-        measure(out, a=1)
+@pytest.mark.parametrize("label", ["", "{", "7", '["../../up", "other", "other"]'])
+def test_a_damaged_label_loses_nothing_and_cannot_lead_outside(out, label):
+    before = units(out)
+    (out / "models/b/profile.sweep/model.json").write_text(label)
+    arrange(out, a=1, b=3)
+    assert units(out) == before
+    assert list(out.parent.iterdir()) == [out]
+    assert tj.load_profile(out / "models/b").attrs["procedure"] == "knn(k=3)"
+
+
+def test_a_strangers_profile_is_not_overwritten(out):
+    (out / "models/d").mkdir()
+    (out / "models/d/profile.nc").write_text("mine")
+    with pytest.raises(ValueError, match="will not be overwritten"):
+        arrange(out, a=1, d=2)
 
 
 def test_stale_figures_go_and_the_users_files_stay(out):

@@ -11,10 +11,12 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import tempered_jax as tj
-from tempered_jax.reports.answers import Answers
-from tempered_jax.reports.comparison import compare
-from tempered_jax.reports.findings import Finding
-from tempered_jax.reports.remedies import Remedy, Trial
+from tempered_jax.inference.cells import typical
+from tempered_jax.inference.comparisons import rank
+from tempered_jax.inference.findings import Finding
+from tempered_jax.inference.remedies import Remedy, Trial
+from tempered_jax.reports.answers import Answers, conclusion
+from tempered_jax.reports.formats import show_risk
 
 NUMBER = r"(\d[\d,]*(?:\.\d+)?(?:e[-+]\d+)?%?|infinity)"
 TALLY = r"\(lower in (\d) of (\d) repeats, higher in (\d)\)"
@@ -113,12 +115,13 @@ def test_the_cost_and_its_trend_are_said_to_go_as_their_numbers_do(one, regime):
 @settings(max_examples=100)
 @given(profiles(3))
 def test_the_lowest_error_is_the_lowest_in_the_table(three):
-    comparison = compare([finding(*pair) for pair in zip(three, "ABC", strict=True)])
-    if comparison is None:
+    named = dict(zip("ABC", three, strict=True))
+    if not (rankings := rank(named)):
         return
-    sentences = comparison.conclusion.split(" With ")
-    for column, sentence in zip((1, 2), sentences, strict=True):
-        risks = {row[0]: value(row[column]) for row in comparison.rows[1:]}
+    sentences = conclusion(rankings, three[0]).split(" With ")
+    for noise, sentence in zip((0, 0.2), sentences, strict=True):
+        cells = {name: typical(named[name]).sel(noise=noise, n=rankings[0].size) for name in named}
+        risks = {name: value(show_risk(cell.item(), three[0])) for name, cell in cells.items()}
         lowest = {name for name in risks if risks[name] == min(risks.values())}
         names, claim = re.search("examples, (.*) (tie|has the lowest)", sentence).groups()
         assert (set(names.split(" and ")), claim == "tie") == (lowest, len(lowest) > 1)

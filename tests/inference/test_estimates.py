@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.linear_model import LinearRegression
 
-from tempered_jax.verdicts import estimates
+from tempered_jax.inference import estimates
 
 SIZES = np.array([64, 128, 256, 512, 1024])
 

@@ -4,6 +4,7 @@ import copy
 import logging
 import math
 import numbers
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import xarray as xr
@@ -11,8 +12,7 @@ import xarray as xr
 from .. import procedures
 from ..procedures import Procedure
 from ..procedures.contract import origin
-from .changes import Change, Reading, risk_change
-from .readings import measured_sizes, usual_noise
+from .comparisons import Change, Reading
 
 _log = logging.getLogger("tempered_jax")
 
@@ -39,26 +39,27 @@ class Trial(NamedTuple):
         return int(self.after["n"][0])
 
     @property
-    def noise(self) -> float:
-        return float(self.after["noise"][-1])
+    def levels(self) -> list[float]:
+        return self.after["noise"].values.tolist()
 
-    def risks(self, noise: float) -> tuple[float, float]:
+    def readings(self, noise: float) -> tuple[Reading, Reading]:
         """Without the remedy, and with it."""
-        before, after = self._readings(noise)
-        return before.centre, after.centre
-
-    def change(self, noise: float) -> Change:
-        return risk_change(*self._readings(noise), self.before)
-
-    def _readings(self, noise: float) -> tuple[Reading, Reading]:
         return Reading.of(self.before, noise, self.size), Reading.of(self.after, noise, self.size)
 
+    def change(self, noise: float) -> Change:
+        return Change.between(*self.readings(noise))
 
-def trial_size(profile: xr.Dataset) -> int | None:
+    @property
+    def recommendation(self) -> str | None:
+        """Whether to "use", "try" or "avoid" it, going by the labels as given where possible."""
+        given = self.change(min(self.levels))
+        return {-1: "use" if given.clear else "try", 1: "avoid"}.get(given.firm)
+
+
+def trial_size(sizes: Sequence[int]) -> int | None:
     """The size at which to try a remedy: the largest that is moderate, or else the smallest."""
-    sizes = measured_sizes(profile) or sorted(profile["n"].values.tolist())
-    size = max((n for n in sizes if n <= _MODERATE_SIZE), default=sizes[0])
-    return size if size <= _LARGEST_SIZE and usual_noise(profile) else None
+    size = max((n for n in sizes if n <= _MODERATE_SIZE), default=min(sizes))
+    return size if size <= _LARGEST_SIZE else None
 
 
 def remedy_for(procedure: Procedure, n: int) -> Remedy | None:

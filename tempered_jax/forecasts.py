@@ -1,6 +1,5 @@
 """What can be predicted from a profile: its risk at larger sizes, and Eq. 4 on real data."""
 
-from .forecasting import forecast
-from .kernel_curve import with_kernel_theory
+from .inference.forecast import forecast, with_kernel_theory
 
 __all__ = ["forecast", "with_kernel_theory"]

@@ -1,8 +1,7 @@
 """From a noise profile to one of the paper's three regimes, or to "inconclusive"."""
 
-from .diagnosis import diagnose
-from .estimates import Estimate
-from .estimates import mean as estimate_mean
-from .verdict import Verdict
+from .inference.estimates import Estimate
+from .inference.estimates import mean as estimate_mean
+from .inference.verdict import Verdict, diagnose
 
 __all__ = ["Estimate", "Verdict", "diagnose", "estimate_mean"]

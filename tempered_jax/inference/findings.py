@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
-from ..forecasts import forecast
-from ..verdicts import Verdict, diagnose
-from .readings import measured_sizes
+from .cells import usable_sizes
+from .forecast import forecast
 from .remedies import Trial
+from .verdict import Verdict, diagnose
 
 _log = logging.getLogger("tempered_jax")
 
@@ -36,8 +36,8 @@ class Finding:
         verdict, ahead = diagnose(profile), None
         profile = profile.sortby(["noise", "n"])
         largest = int(profile["n"][-1])
-        if largest not in measured_sizes(profile):
-            remarks += ("There is no forecast, since the fits at the largest size failed.",)
+        if largest not in usable_sizes(profile):
+            remarks += ("There is no forecast, since too few fits at the largest size are usable.",)
         else:
             try:
                 ahead = forecast(profile, [factor * largest for factor in _FORECAST_FACTORS])
@@ -46,6 +46,11 @@ class Finding:
                 remarks += ("There is no forecast, which needs results over more sizes.",)
         return cls(name, profile, verdict, ahead, trial, remarks)
 
+    @property
+    def needs_regularising(self) -> bool:
+        """Whether it fits every label, and is not known to get away with that."""
+        return bool(self.verdict.interpolates) and self.verdict.regime != "benign"
+
     def to_dict(self) -> dict[str, Any]:
         """The verdict's fields and the rest, in values that strict JSON can hold."""
         facts = {"model": self.name, **self.verdict.to_dict(), "forecast": None, "remedy": None}
@@ -53,14 +58,15 @@ class Finding:
             names = ("noise", "n", "test_risk", "lower", "upper")
             facts["forecast"] = {name: _plain(self.forecast[name].values) for name in names}
         if trial := self.trial:
-            before, after = _plain(np.array(trial.risks(trial.noise)))
+            noise = max(trial.levels)
+            before, after = _plain(np.array([each.centre for each in trial.readings(noise)]))
             facts["remedy"] = {
                 "setting": trial.remedy.setting,
                 "n": trial.size,
-                "noise": trial.noise,
+                "noise": noise,
                 "test_risk_without": before,
                 "test_risk_with": after,
-                "helps": trial.change(trial.noise).clear < 0,
+                "helps": trial.change(noise).clear < 0,
             }
         return facts
 
