@@ -68,7 +68,9 @@ def draw(results: Results, s: Settings) -> Figure:
 
 def check(results: Results, s: Settings) -> list[Claim]:
     risk = claims.largest(results["finite"])["test_risk"].sel(noise=1)
-    best = risk.sel(time=risk.mean("seed").idxmin("time"))
+    # The best of all times could never be worse than the last, so only the first tenth counts.
+    early = risk.sel(time=slice(None, risk["time"].values[-1] / 10))
+    best = early.sel(time=early.mean("seed").idxmin("time"))
     end = {name: curves.isel(time=-1) for name, curves in results.items()}
     return [
         Claim(

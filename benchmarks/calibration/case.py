@@ -61,7 +61,7 @@ def ramp() -> Task:
 
 
 def as_if_real(task: Task) -> Task:
-    """The task with its Bayes risk hidden, so the verdict must price noise by the clean run."""
+    """The task with its Bayes risk hidden, so the verdict must price noise by the run without it."""
     return dataclasses.replace(task, bayes_risk=None, eigensystem=None)
 
 

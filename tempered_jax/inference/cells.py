@@ -28,7 +28,9 @@ def checked_profile(profile: xr.Dataset, *needed: str) -> xr.Dataset:
 
 def statuses(profile: xr.Dataset) -> xr.DataArray:
     """In a profile that records none, a cell without a risk is taken as not yet run."""
-    return profile.get("status", xr.where(profile["test_risk"].notnull(), "ok", "pending"))
+    if "status" in profile:
+        return profile["status"]
+    return xr.where(profile["test_risk"].notnull(), "ok", "pending")
 
 
 def usable_cells(profile: xr.Dataset, metric: str = "risk") -> xr.DataArray:

@@ -39,7 +39,7 @@ def forecast(profile: xr.Dataset, sizes: Sequence[int]) -> xr.Dataset:
     Returns:
         A dataset over ("noise", "n"). `test_risk` is the median forecast of what as many new seeds
         would measure on average, and `lower` and `upper` bound its 90% interval. A noise level
-        with too few sound cells is NaN, and `reason` says why.
+        with too few usable cells is NaN, and `reason` says why.
     """
     profile = checked_profile(profile).sortby(["noise", "n"])
     measured = profile["n"].values
@@ -50,7 +50,7 @@ def forecast(profile: xr.Dataset, sizes: Sequence[int]) -> xr.Dataset:
     sound = [measured[_has_values(level.risk)] for level in levels]
     if not any(map(_shows_trend, sound)):
         raise ValueError(
-            f"profile has sound cells at too few sizes: a forecast needs {FEWEST_SIZES}. "
+            f"profile has usable cells at too few sizes: a forecast needs {FEWEST_SIZES}. "
             'Fix what profile["reason"] names, or run smaller sizes.'
         )
     shares = [0.5, (1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]
@@ -122,10 +122,10 @@ def _shows_trend(sizes: np.ndarray) -> bool:
 
 def _reason(usable: np.ndarray, measured: np.ndarray) -> str:
     if not _shows_trend(usable):
-        return "Too few sizes have sound cells for a forecast."
+        return "Too few sizes have usable cells for a forecast."
     if usable[-1] < measured[-1]:
         return (
-            f"The cells past n = {usable[-1]:,} are not sound, so the forecast rests on the sizes "
+            f"The cells past n = {usable[-1]:,} are not usable, so the forecast rests on the sizes "
             "up to it. Larger fits may fail in the same way."
         )
     return ""

@@ -12,7 +12,9 @@ SIZES = [25, 50, 100, 200, 400, 800]
 
 def profile_with(seeds, *losses):
     """Each loss is a status, and the sizes and seeds that have it. Only the noisy level loses."""
-    grid = xr.DataArray(np.zeros((2, 6, seeds)), {"noise": [0, 0.5], "n": SIZES, "seed": range(seeds)})
+    grid = xr.DataArray(
+        np.zeros((2, 6, seeds)), {"noise": [0, 0.5], "n": SIZES, "seed": range(seeds)}
+    )
     risk = grid + (16 / grid["n"] + 0.3 * grid["noise"]) * (1 + grid["seed"] / 100)
     status = xr.full_like(grid, "ok", object)
     for name, sizes, lost in losses:

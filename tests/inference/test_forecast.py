@@ -53,7 +53,7 @@ def test_layout_is_sorted_and_repeats_exactly():
     xr.testing.assert_allclose(tj.forecast(profile, 4096), result.sel(n=[4096]))
 
 
-def test_a_floor_that_the_clean_risk_hides_is_found():
+def test_a_floor_that_the_baseline_hides_is_found():
     profile = planted(tempered, scatter=0.02)
     risk = profile["test_risk"].sel(noise=0.25).mean("seed")
     plain = np.exp(np.polyval(np.polyfit(np.log(SIZES), np.log(risk.values), 1), np.log(LATER)))
@@ -64,7 +64,7 @@ def test_a_floor_that_the_clean_risk_hides_is_found():
 @pytest.mark.parametrize(
     "shape",
     [{}, {"seeds": 1}, {"noise": (0.25,)}, {"sizes": (16, 22, 31, 44, 61, 86, 120)}],
-    ids=["usual", "one seed", "no clean run", "small table"],
+    ids=["usual", "one seed", "no baseline", "small table"],
 )
 def test_intervals_cover(shape):
     trials, later = 30, 8 * shape.get("sizes", SIZES)[-1]
@@ -158,7 +158,8 @@ def test_labels_that_are_mostly_wrong_take_the_error_past_chance():
 def test_one_nearest_neighbour_tends_to_the_noise_variance():
     task = tj.tasks.sphere(2, lambda x: x[:, 0], test_size=500)
     procedure = tj.procedures.knn(1)
-    profile = tj.noise_profile(procedure, task, [16, 32, 64, 128], [0, 0.5], progress=False)
+    # One seed's risk at n = 128 scatters by about √(4/128) = 18%, so the mean of 40 does by 3%.
+    profile = tj.noise_profile(procedure, task, [16, 32, 64, 128], [0, 0.5], 40, progress=False)
     result = tj.forecast(profile, [1024]).sel(n=1024)
     # The squared distance to the nearest of n points on S² is 4/(n + 1), a third of it along x₀.
     truth = 4 / 3 / 1025 + result["noise"]
@@ -200,7 +201,7 @@ def test_any_numbers_give_ordered_intervals_or_a_reason(risks, classes):
         (lambda p: p.mean("seed"), [LATER], ValueError, "do not average"),
         (lambda p: p.isel(n=[0, 5]), [LATER], ValueError, "Run at least 3"),
         (lambda p: p.assign_coords(n=range(100, 106)), [LATER], ValueError, "too close"),
-        (lambda p: p * np.nan, [LATER], ValueError, "sound cells at too few sizes"),
+        (lambda p: p * np.nan, [LATER], ValueError, "usable cells at too few sizes"),
         (lambda p: -p, [LATER], ValueError, "negative"),
         (lambda p: p, [], ValueError, "at least one size"),
         (lambda p: p, [2048.5], ValueError, "whole number"),

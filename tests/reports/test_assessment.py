@@ -112,15 +112,12 @@ def test_a_users_procedure_may_share_a_built_in_learners_name_and_settings(built
         assert "theory_risk" not in finding.profile
     assert remedy_for(built_in, 100) is not None
     assert remedy_for(dataclasses.replace(built_in, fit=zero), 100) is None
-    assert remedy_for(dataclasses.replace(built_in, settings={"a": 1}), 100) is None
 
 
-def test_settings_that_do_not_describe_the_fit_get_no_remedy():
+def test_a_remedy_follows_the_fit_and_not_what_its_settings_are_said_to_be():
     assert remedy_for(dataclasses.replace(procedures.knn(50), settings={"k": 2}), 100) is None
-    ridged = procedures.kernel_regression(tj.kernels.laplace(), 0.3)
-    others = ridged, procedures.mlp(9), procedures.from_sklearn(KNeighborsRegressor(2))
-    for built_in, other in zip(BUILT_IN[1:], others, strict=True):
-        assert remedy_for(dataclasses.replace(built_in, settings=other.settings), 100) is None
+    mislabelled = dataclasses.replace(procedures.mlp(8), settings=procedures.mlp(9).settings)
+    assert remedy_for(mislabelled, 100).procedure.settings["width"] == 8
 
 
 def test_a_remedy_changes_one_setting_of_a_copy():
