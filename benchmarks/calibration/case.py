@@ -61,7 +61,7 @@ def ramp() -> Task:
 
 
 def as_if_real(task: Task) -> Task:
-    """The task with its Bayes risk hidden, so the verdict must price noise by the run without it."""
+    """The task with its Bayes risk hidden, so noise is priced against the baseline."""
     return dataclasses.replace(task, bayes_risk=None, eigensystem=None)
 
 

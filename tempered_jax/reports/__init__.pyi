@@ -1,6 +1,5 @@
 from .assessment import assess as assess
 from .catalogue import built_in as built_in
-from .formats import risk_table as risk_table
 from .plots import ordered_colours as ordered_colours
 from .plots import plot_comparison as plot_comparison
 from .plots import plot_learning_curves as plot_learning_curves
@@ -8,3 +7,4 @@ from .plots import plot_noise_profile as plot_noise_profile
 from .plots import profile_figure as profile_figure
 from .plots import save_figure as save_figure
 from .report import Report as Report
+from .wording import risk_table as risk_table

@@ -16,10 +16,9 @@ from matplotlib.figure import Figure
 from ..inference.cells import centre_name, typical
 from ..inference.comparisons import Ranking
 from ..inference.findings import Finding
-from .answers import Answers, conclusion
-from .formats import show_noise, show_risk
 from .plots import plot_comparison, plot_learning_curves, plot_noise_profile
 from .privacy import public_text
+from .wording import Answers, conclusion, show_noise, show_risk
 
 if TYPE_CHECKING:
     from .report import Report

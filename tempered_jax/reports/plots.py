@@ -17,7 +17,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..inference.cells import typical, usual_noise
-from .formats import show_noise
+from .wording import show_noise
 
 _LOG_SCALE_RANGE = 30  # the ratio of largest to smallest risk beyond which the axis is logarithmic
 _ROUND_OFF = 1e-12

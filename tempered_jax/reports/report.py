@@ -17,10 +17,9 @@ from ..inference.comparisons import Ranking, rank
 from ..inference.findings import Finding
 from ..inference.verdict import CAVEAT, Verdict
 from ..tasks import Task
-from .answers import Answers, conclusion
 from .folders import PAGE, VERDICT, figure_stems, remove_report
-from .formats import risk_table
 from .privacy import public_names
+from .wording import Answers, conclusion, risk_table
 
 if TYPE_CHECKING:
     from .page import Figures

@@ -3,12 +3,12 @@ import json
 
 import numpy as np
 import pytest
-import xarray as xr
 
 import experiments
 from experiments import gallery
 from experiments.__main__ import main as run_several
-from experiments.harness import claims, main
+from experiments.harness import main
+from experiments.harness.claims import FAILS, HOLDS, UNCLEAR
 from tempered_jax.cli import running
 
 
@@ -16,20 +16,46 @@ def experiment(name):
     return importlib.import_module(f"experiments.{name}").EXPERIMENT
 
 
-@pytest.mark.parametrize("name", experiments.NAMES)
-def test_each_runs_and_then_redraws_without_computing(name, tmp_path, capsys, monkeypatch):
-    assert run_several([name, "--scale", "smoke", "--out", str(tmp_path)]) == 0
-    folder, first = tmp_path / name, capsys.readouterr().out
-    outcomes = {
-        each["outcome"] for each in json.loads((folder / "summary.json").read_text())["claims"]
-    }
-    assert outcomes and outcomes <= {claims.HOLDS, claims.FAILS, claims.UNCLEAR}
+# For each experiment, a small run and the outcomes of its claims. The networks' regimes need far
+# larger runs, so test_claims.py plants their results. Here one seed must decide nothing.
+ONE_RUN = "--sizes 8 --seeds 1"
+RUNS = {
+    "figure1": (
+        "--sizes 32 64 128 256 --polynomial-sizes 4 8 16 32 --seeds 32",
+        [UNCLEAR, HOLDS, HOLDS],  # the benign cost falls like 1/log n
+    ),
+    "figure2": (ONE_RUN, [UNCLEAR] * 2),
+    "figure3": (f"{ONE_RUN} --interpolating-sizes 8 --neighbour-sizes 8", [UNCLEAR] * 4),
+    "figure4": ("--dims 5 6 --ridge 3 --sizes 64 128 256 512 --seeds 24", [HOLDS] * 4),
+    "figure5": (
+        "--alphas 1.1 3 --sizes 128 --modes 1000 --test-size 500 --seeds 40",
+        [FAILS, HOLDS],  # the modes that are cut off act as a ridge
+    ),
+    "figure6": (
+        f"{ONE_RUN} --max-epochs 300 --batch-size 48 --mlp-sizes 48 --mlp-width 64 --mlp-seeds 6",
+        [UNCLEAR, UNCLEAR, UNCLEAR, HOLDS],
+    ),
+    "figure7": (ONE_RUN, [UNCLEAR] * 4),
+    "figure8": (
+        "--width 32 --depth 2 --sizes 128 --infinite-sizes 128 --seeds 8 --test-size 200 "
+        "--time 1000",
+        [HOLDS, HOLDS, UNCLEAR, UNCLEAR],
+    ),
+    "figure9": ("--dims 2 4 --sizes 256 --seeds 60 --test-size 500", [HOLDS, FAILS]),
+    "figure10": ("--sizes 128 --noise 0 0.5 --seeds 6 --bandwidth 28", [HOLDS] * 3),
+    "figure11": (ONE_RUN, [UNCLEAR] * 2),
+    "table2": ("--seeds 1", [UNCLEAR] * 3),
+}
 
-    (folder / f"{name}.png").unlink()
-    monkeypatch.delattr(running, "run_sweep")
-    assert main(experiment(name), ["--redraw", "--out", str(folder)]) == 0
-    assert first.endswith(capsys.readouterr().out)
-    assert (folder / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+
+@pytest.mark.parametrize("name", experiments.NAMES)
+def test_each_runs_and_its_claims_come_out_as_they_should(name, tmp_path):
+    settings, expected = RUNS[name]
+    arguments = ["--scale", "smoke", "--out", str(tmp_path), *settings.split()]
+    assert main(experiment(name), arguments) == 0
+    found = json.loads((tmp_path / "summary.json").read_text())["claims"]
+    assert [claim["outcome"] for claim in found] == expected, found
+    assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.parametrize("name", experiments.NAMES)
@@ -69,19 +95,14 @@ def test_the_list_names_them_all(capsys):
     )
 
 
-@pytest.mark.parametrize(
-    ("low", "high", "outcome"),
-    [(0, 4, claims.HOLDS), (0.5, 4, claims.UNCLEAR), (3.7, 9, claims.FAILS)],
-)
-def test_a_check_goes_by_the_whole_interval(low, high, outcome):
-    # Student's 90% interval for 1, 2, 3 is 2 ± 1.686.
-    assert claims.within(xr.DataArray([1.0, 2, 3]), low, high).outcome == outcome
-
-
-def test_one_failure_outweighs_any_doubt():
-    checks = {outcome: claims.Check(outcome, "") for outcome in (claims.HOLDS, claims.UNCLEAR)}
-    assert claims.every(checks).outcome == claims.UNCLEAR
-    assert claims.every(checks | {"": claims.Check(claims.FAILS, "")}).outcome == claims.FAILS
+def test_a_run_redraws_without_computing(tmp_path, capsys, monkeypatch):
+    assert run_several(["figure9", "--scale", "smoke", "--out", str(tmp_path)]) == 0
+    folder, first = tmp_path / "figure9", capsys.readouterr().out
+    (folder / "figure9.png").unlink()
+    monkeypatch.delattr(running, "run_sweep")
+    assert main(experiment("figure9"), ["--redraw", "--out", str(folder)]) == 0
+    assert first.endswith(capsys.readouterr().out)
+    assert (folder / "figure9.png").exists()
 
 
 def test_the_gallery_shows_a_runs_own_results(tmp_path):

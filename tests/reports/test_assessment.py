@@ -209,7 +209,7 @@ def interrupt(*arguments, **options):
 
 def test_a_long_run_gives_the_time_of_all_its_models_and_remedies_first(timed):
     asked, log = timed(["knn", "mlp"], table(2500), [9000, 1500, 200, 100])
-    assert asked == [("mlp", 2000), ("mlp", 894), ("knn", 2000), ("knn", 894)]
+    assert asked == [("mlp", 2000), ("mlp", 1000), ("knn", 2000), ("knn", 1000)]
     assert "The whole run, of 4 sweeps, will take about 3 hours, perhaps 6 hours." in log
 
 

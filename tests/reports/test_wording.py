@@ -15,8 +15,7 @@ from tempered_jax.inference.cells import typical
 from tempered_jax.inference.comparisons import rank
 from tempered_jax.inference.findings import Finding
 from tempered_jax.inference.remedies import Remedy, Trial
-from tempered_jax.reports.answers import Answers, conclusion
-from tempered_jax.reports.formats import show_risk
+from tempered_jax.reports.wording import Answers, conclusion, show_risk
 
 NUMBER = r"(\d[\d,]*(?:\.\d+)?(?:e[-+]\d+)?%?|infinity)"
 TALLY = r"\(lower in (\d) of (\d) repeats, higher in (\d)\)"
