@@ -1,13 +1,15 @@
 import importlib
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import experiments
+import tempered_jax as tj
 from experiments import gallery
 from experiments.__main__ import main as run_several
-from experiments.harness import main
+from experiments.harness import claims, images, main
 from experiments.harness.claims import FAILS, HOLDS, UNCLEAR
 from tempered_jax.cli import running
 
@@ -26,15 +28,15 @@ RUNS = {
     ),
     "figure2": (ONE_RUN, [UNCLEAR] * 2),
     "figure3": (f"{ONE_RUN} --interpolating-sizes 8 --neighbour-sizes 8", [UNCLEAR] * 4),
-    "figure4": ("--dims 5 6 --ridge 3 --sizes 64 128 256 512 --seeds 24", [HOLDS] * 4),
+    "figure4": (
+        "--dims 5 6 --ridge 1 --bandwidth 1.5 --sizes 64 128 256 512 --seeds 24",
+        [HOLDS] * 4,
+    ),
     "figure5": (
         "--alphas 1.1 3 --sizes 128 --modes 1000 --test-size 500 --seeds 40",
         [FAILS, HOLDS],  # the modes that are cut off act as a ridge
     ),
-    "figure6": (
-        f"{ONE_RUN} --max-epochs 300 --batch-size 48 --mlp-sizes 48 --mlp-width 64 --mlp-seeds 6",
-        [UNCLEAR, UNCLEAR, UNCLEAR, HOLDS],
-    ),
+    "figure6": (f"{ONE_RUN} --mlp-sizes 8 --mlp-seeds 1", [UNCLEAR] * 4),
     "figure7": (ONE_RUN, [UNCLEAR] * 4),
     "figure8": (
         "--width 32 --depth 2 --sizes 128 --infinite-sizes 128 --seeds 8 --test-size 200 "
@@ -56,6 +58,15 @@ def test_each_runs_and_its_claims_come_out_as_they_should(name, tmp_path):
     found = json.loads((tmp_path / "summary.json").read_text())["claims"]
     assert [claim["outcome"] for claim in found] == expected, found
     assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_an_interpolating_mlp_lies_between_flat_and_chance():
+    settings = experiment("figure6").settings("smoke")
+    settings |= {"mlp_sizes": [48], "mlp_width": 64, "mlp_seeds": 6}
+    settings |= {"max_epochs": 300, "batch_size": 48, "load": images.generated}
+    *arguments, _ = experiment("figure6").work(SimpleNamespace(**settings))["MLP"]
+    _, between = claims.interpolators_are_tempered("It", tj.noise_profile(*arguments))
+    assert between.check.outcome == HOLDS, between
 
 
 @pytest.mark.parametrize("name", experiments.NAMES)
