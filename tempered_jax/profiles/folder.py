@@ -70,25 +70,15 @@ class Folder:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """Check the folder, and keep other processes out. The lock dies with its process."""
+        """Check the folder, and hold it."""
         self.check()
         if self.is_read_only:
             yield
             return
         self._units.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(self._work / "lock", timeout=0)
-        try:
-            lock.acquire()
-        except filelock.Timeout:
-            raise BlockingIOError(
-                f"Another process is running a sweep in {self.path}. Wait for it to end, or use "
-                "another folder."
-            ) from None
-        try:
+        with exclusive(self.path):
             self.check()  # since another process may have ended just now
             yield
-        finally:
-            lock.release()
 
     def saved(self) -> Iterator[UnitResult]:
         """The sound units that are saved, one at a time."""
@@ -179,6 +169,17 @@ class Folder:
         return (
             f"seed{unit.seeds[0]}-n{unit.sizes[-1]}-{digest([self.fingerprint, unit.coords])[:16]}"
         )
+
+
+def exclusive(path: Path) -> contextlib.AbstractContextManager[object]:
+    """Keep other processes out of a sweep's folder. The lock dies with its process."""
+    try:
+        return filelock.FileLock(path / WORK / "lock", timeout=0).acquire()
+    except filelock.Timeout:
+        raise BlockingIOError(
+            f"Another process is running a sweep in {path}. Wait for it to end, or use another "
+            "folder."
+        ) from None
 
 
 def load_profile(path: str | os.PathLike[str]) -> xr.Dataset:

@@ -7,4 +7,4 @@ from .plots import plot_noise_profile as plot_noise_profile
 from .plots import profile_figure as profile_figure
 from .plots import save_figure as save_figure
 from .report import Report as Report
-from .text import risk_table as risk_table
+from .wording import risk_table as risk_table
