@@ -44,6 +44,7 @@ def read_record(path: Path) -> dict[str, Any] | None:
 
 def encode_result(result: UnitResult) -> dict[str, Any]:
     made = {"seconds": result.seconds, "device": result.device, "packages": result.packages}
+    made["compiling"] = result.compiling
     history = {"history": _encode_cells(result.history)} if result.history else {}
     return {"grid": result.unit.coords, **made, "cells": _encode_cells(result.cells), **history}
 
@@ -51,7 +52,8 @@ def encode_result(result: UnitResult) -> dict[str, Any]:
 def decode_result(record: dict[str, Any]) -> UnitResult:
     made = record["seconds"], record["device"], record["packages"]
     history = _decode_cells(record["history"]) if "history" in record else None
-    return UnitResult(decode_grid(record), _decode_cells(record["cells"]), *made, history)
+    cells = _decode_cells(record["cells"])
+    return UnitResult(decode_grid(record), cells, *made, history, record.get("compiling", 0))
 
 
 def _encode_cells(cells: Cells) -> dict[str, Any]:

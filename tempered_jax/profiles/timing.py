@@ -58,21 +58,19 @@ def run_trials(study: Study, unit: Grid, seconds: float) -> list[Trial]:
     while time.monotonic() < deadline:
         trial, gain = Grid(unit.noise, (n,), unit.seeds[:1]), 2.0
         try:
-            first = run_unit(study, trial, None, stop_if_late)
-            if not first.finished.any():
-                reason = first.cells["reason"].flat[0]
+            result = run_unit(study, trial, None, stop_if_late)
+            if not result.finished.any():
+                reason = result.cells["reason"].flat[0]
                 raise ValueError(f"The learner failed at n = {n}. {in_full(reason)}")
-            stop_if_late(0)
-            warm = run_unit(study, trial, None, stop_if_late).seconds
         except TimeoutError:
             break
         except ValueError:  # such as k > n, at a size that the sweep itself may not use
             if n == largest:
                 raise
         else:
-            trials.append(Trial(n, warm, max(first.seconds - warm, 0)))
-            each = max(deadline - time.monotonic() - trials[-1].compiling, 0) / 2
-            gain = min((each / warm) ** (1 / _STEEPEST_GROWTH), _MOST_GAIN)
+            trials.append(Trial(n, result.warm_seconds, result.compiling))
+            left = max(deadline - time.monotonic() - result.compiling, 0)
+            gain = min((left / result.warm_seconds) ** (1 / _STEEPEST_GROWTH), _MOST_GAIN)
         if n == largest or gain < _LEAST_GAIN:
             break
         n = min(round(n * gain), largest)
@@ -87,11 +85,11 @@ def from_trials(shape: Shape, levels: int, trials: Sequence[Trial]) -> Estimate:
     """
     sizes, own_levels, seeds = shape
     log_n, log_seconds = np.log([(trial.n, trial.seconds) for trial in trials]).T
-    wanted = np.log(sizes)
+    log_seconds, wanted = np.maximum.accumulate(log_seconds), np.log(sizes)  # a dip is chance
     within, beyond = np.interp(wanted, log_n, log_seconds), np.maximum(wanted - log_n[-1], 0)
     growth, growing_share = 1, 1.0
     if len(trials) > 1:
-        step, rise = np.diff(log_n)[-1], max(np.diff(log_seconds)[-1], 0)
+        step, rise = np.diff(log_n)[-1], np.diff(log_seconds)[-1]
         growth = np.clip(rise / step, 1, _STEEPEST_GROWTH)
         growing_share = min(math.expm1(-rise) / math.expm1(-growth * step), 1)
     likely = math.exp(within[-1]) * (1 + growing_share * math.expm1(growth * beyond[-1]))
@@ -129,10 +127,11 @@ class Timetable:
     trials: dict[int, Trial] = dataclasses.field(default_factory=dict)
 
     def note(self, result: UnitResult) -> None:
-        (sizes, levels, seeds), seconds = shape_of(result.unit), result.seconds
+        (sizes, levels, seeds), seconds = shape_of(result.unit), result.warm_seconds
         if result.finished.all():
             self.timed.setdefault((sizes, levels, seeds), []).append(seconds)
-            self.trials[sizes[-1]] = Trial(sizes[-1], seconds / seeds * self.levels / levels, 0)
+            each = seconds / seeds * self.levels / levels
+            self.trials[sizes[-1]] = Trial(sizes[-1], each, result.compiling)
 
     def measure(
         self,

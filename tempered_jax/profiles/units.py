@@ -1,8 +1,9 @@
 """One unit of work: `measure` for a block of cells, with the work that the learner can share."""
 
+import contextlib
 import time
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -42,6 +43,11 @@ class UnitResult(NamedTuple):
     device: str
     packages: dict[str, str]
     history: Cells | None = None  # of a watched study: the cells, with a last axis of measurements
+    compiling: float = 0.0  # the part of `seconds` that a like unit would not need again
+
+    @property
+    def warm_seconds(self) -> float:
+        return max(self.seconds - self.compiling, 1e-6)
 
     @property
     def finished(self) -> np.ndarray:
@@ -57,14 +63,33 @@ def run_unit(
 ) -> UnitResult:
     """Run `unit` and time it. An iterative learner saves its state as it goes, given a folder."""
     checkpoints = Checkpoints(None if study.is_watched else checkpoint_folder)
-    with jax.enable_x64(study.precision == "float64"):
+    with jax.enable_x64(study.precision == "float64"), _compilations() as spans:
         if isinstance(study.procedure.fit, Stepwise):
             frames = _trained_cells(study, study.procedure.fit, unit, checkpoints, on_step)
         else:
             frames = [(_averaged_cells if study.averages_noise else _fitted_cells)(study, unit)]
     history = _over_steps(frames) if study.is_watched else None
-    seconds = time.monotonic() - checkpoints.started
-    return UnitResult(unit, frames[-1], seconds, this_machine().device, _PACKAGES, history)
+    seconds, device = time.monotonic() - checkpoints.started, this_machine().device
+    compiling, reached = 0.0, 0.0
+    for start, end in sorted(spans):  # which nest, and overlap between threads
+        compiling, reached = compiling + max(end - max(start, reached), 0), max(end, reached)
+    return UnitResult(unit, frames[-1], seconds, device, _PACKAGES, history, compiling)
+
+
+@contextlib.contextmanager
+def _compilations() -> Iterator[list[tuple[float, float]]]:
+    """When JAX began and ended each trace, lowering and compilation."""
+    spans = []
+
+    def listen(event: str, start_time: float, end_time: float, **_: Any) -> None:
+        if event.startswith("/jax/core/compile/"):
+            spans.append((start_time, end_time))
+
+    jax.monitoring.register_event_time_span_listener(listen)
+    try:
+        yield spans
+    finally:
+        jax.monitoring.unregister_event_time_span_listener(listen)
 
 
 def blank(name: str, shape: tuple[int, ...]) -> np.ndarray:

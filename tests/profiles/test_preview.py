@@ -5,6 +5,7 @@ import socket
 import time
 from types import SimpleNamespace
 
+import jax
 import numpy as np
 import pytest
 from long_runs import Diary, descent, files_in, least_squares, noting, table
@@ -20,6 +21,7 @@ from tempered_jax.solvers import eigenpro_solver
 def test_a_dry_run_lists_what_is_left_from_the_saved_times_and_changes_nothing(tmp_path):
     diary, out = Diary(tmp_path / "diary"), tmp_path / "out"
     arguments = noting(diary), table(), [10, 20], [0, 1]
+    tj.noise_profile(*arguments, seeds=1)  # so that no compilation counts in the saved times
     profile = tj.noise_profile(*arguments, seeds=1, out=out)
     before = files_in(out)
     left = tj.dry_run(*arguments, seeds=3, out=out)
@@ -96,6 +98,22 @@ def test_any_other_learner_is_timed_by_its_first_units(monkeypatch, caplog):
         tj.noise_profile(slow, table(), [15, 30, 60], [1], seeds=7)
     assert caplog.text.count("will take about 12 minutes.") == 1  # 7 × 105 − 15 seconds
     assert said_at[:2] == [False, True]
+
+
+def test_compilation_is_not_taken_for_work_that_recurs(monkeypatch):
+    """Each fit takes 20 s on the clock. The first spends 15 of them in two nested compilations."""
+    now = [0.0]
+    for module in (units, checkpoints):
+        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: now[0]))
+
+    def compiling(key, x, y, x_test):
+        for span in [(1e10, 1e10 + 15), (1e10 + 2, 1e10 + 9)] * (now[0] == 0):
+            jax.monitoring.record_event_time_span("/jax/core/compile/jaxpr_trace_duration", *span)
+        now[0] += 20
+        return least_squares(key, x, y, x_test)
+
+    tj.noise_profile(least_squares, table(), [10], [1], 1)  # which compiles the draws
+    assert tj.dry_run(compiling, table(), [10], [1], 4).seconds == pytest.approx(15 + 4 * 5)
 
 
 def test_a_long_unit_shows_life_in_plain_lines(monkeypatch, capsys):
