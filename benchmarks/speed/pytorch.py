@@ -23,17 +23,13 @@ def mlp(features: int, width: int, outputs: int) -> nn.Module:
 class _Block(nn.Module):
     def __init__(self, fan_in: int, channels: int, stride: int) -> None:
         super().__init__()
-        self.entry = _activation(fan_in)
-        self.body = nn.Sequential(
-            _conv(fan_in, channels, 3, stride), _activation(channels), _conv(channels, channels)
-        )
-        self.shortcut = (
-            _conv(fan_in, channels, 1, stride) if stride > 1 or fan_in != channels else None
-        )
+        first, second = _conv(fan_in, channels, 3, stride), _conv(channels, channels)
+        self.body = nn.Sequential(_activation(fan_in), first, _activation(channels), second)
+        is_reshaped = stride > 1 or fan_in != channels
+        self.shortcut = _conv(fan_in, channels, 1, stride) if is_reshaped else nn.Identity()
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        entry = self.entry(x)
-        return (x if self.shortcut is None else self.shortcut(entry)) + self.body(entry)
+        return self.shortcut(x) + self.body(x)
 
 
 def _activation(channels: int) -> nn.Module:
@@ -42,7 +38,7 @@ def _activation(channels: int) -> nn.Module:
 
 def _conv(fan_in: int, channels: int, size: int = 3, stride: int = 1) -> nn.Module:
     layer = nn.Conv2d(fan_in, channels, size, stride, size // 2, bias=False)
-    nn.init.kaiming_uniform_(layer.weight, nonlinearity="relu")
+    nn.init.xavier_uniform_(layer.weight, gain=2**0.5)
     return layer
 
 

@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray, PyTree
 
 from .._precision import is_eager
+from .loops import while_loop
 
 
 class Batch(NamedTuple):
@@ -48,13 +48,12 @@ class Steps(NamedTuple):
     read: Callable[[PyTree], Fits]  # valid after any step
 
     def run(self) -> Fits:
-        state = self.init()
-        if not is_eager():
-            is_going = lambda state: jnp.logical_not(self.done(state))  # noqa: E731
-            return self.read(jax.lax.while_loop(is_going, self.advance, state))
-        while not self.done(state):
-            state = self.advance(state)
-        return self.read(state)
+        """Advance until done. It works under `jit`, `vmap` and `grad` if the four functions do."""
+
+        def is_going(state: PyTree) -> Any:
+            return not self.done(state) if is_eager() else jnp.logical_not(self.done(state))
+
+        return self.read(while_loop(is_going, self.advance, self.init()))
 
 
 class Job(NamedTuple):

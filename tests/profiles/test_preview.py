@@ -74,7 +74,7 @@ def test_a_fixed_cost_is_not_extrapolated():
 
 
 def test_a_network_says_how_long_it_will_take_before_it_trains(monkeypatch, caplog):
-    monkeypatch.setattr("tempered_jax.procedures.networks.pace._seconds_an_example", lambda *_: 1)
+    monkeypatch.setattr("tempered_jax.procedures.networks.network.seconds_an_example", lambda *_: 1)
     monkeypatch.setattr("tempered_jax.profiles.distribution.workers.run_piece", lambda *_: 1 / 0)
     network = tj.procedures.mlp(4, 1, batch_size=10, stop=tj.procedures.AfterEpochs(70))
     with caplog.at_level("INFO", "tempered_jax"), pytest.raises(ZeroDivisionError):
@@ -129,7 +129,7 @@ def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
 
 
 def test_a_networks_time_follows_its_steps(monkeypatch):
-    monkeypatch.setattr("tempered_jax.procedures.networks.pace._seconds_an_example", lambda *_: 1)
+    monkeypatch.setattr("tempered_jax.procedures.networks.network.seconds_an_example", lambda *_: 1)
     network = tj.procedures.mlp(4, 1, batch_size=10, stop=tj.procedures.AfterEpochs(7))
     left = tj.dry_run(network, tj.tasks.sphere(2, test_size=50), [100], [1], seeds=3)
     assert left.seconds == left.cautious_seconds == pytest.approx(3 * (7 * 100 + 150 / 3))

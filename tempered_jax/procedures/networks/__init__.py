@@ -1,5 +1,4 @@
 """Neural networks as procedures (Section 4.2 and Appendix C of the paper).
 
-`learners` and `stax` pair a model with a recipe. `training` runs the pair, deciding on the host
-what happens next, and `descent` hands that work to the three `programs` that run on the device.
+`learners` pair a model with a recipe, and `network` hands the pair to `solvers.sgd_loop`.
 """

@@ -32,7 +32,11 @@ class MLP(nn.Module):
 
 
 class WideResNet(nn.Module):
-    """WRN-`depth`-`width` of Zagoruyko and Komodakis (2016), without dropout."""
+    """WRN-`depth`-`width` (Zagoruyko and Komodakis, 2016) after the code that the paper cites.
+
+    That code strides in a block's second convolution. Striding in the first saves two fifths of the
+    arithmetic at depth 10. Its convolutions have biases too, all of which batch norm cancels.
+    """
 
     depth: int
     width: int
@@ -41,17 +45,18 @@ class WideResNet(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array, train: bool) -> Float[Array, "batch outputs"]:
-        conv = functools.partial(_conv, dtype=self.dtype)
+        xavier = nn.initializers.variance_scaling(2.0, "fan_avg", "uniform")  # with a gain of √2
+        conv = functools.partial(_conv, init=xavier, dtype=self.dtype)
         activate = functools.partial(_normalised_relu, train=train, dtype=self.dtype)
         x = conv(_as_images(x), 16)
         for stage in range(3):
             channels = 16 * self.width * 2**stage
             for block in range((self.depth - 4) // 6):
                 stride = 2 if stage and not block else 1
-                entry = activate(x)
+                residual = conv(activate(conv(activate(x), channels, stride=stride)), channels)
                 if stride > 1 or x.shape[-1] != channels:
-                    x = conv(entry, channels, size=1, stride=stride)
-                x = x + conv(activate(conv(entry, channels, stride=stride)), channels)
+                    x = conv(x, channels, size=1, stride=stride)
+                x = x + residual
         return _dense(activate(x).mean(axis=(1, 2)), self.outputs, jnp.float32)
 
 
@@ -65,11 +70,11 @@ class VGG(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array, train: bool) -> Float[Array, "batch outputs"]:
+        conv = functools.partial(_conv, init=nn.initializers.he_uniform(), dtype=self.dtype)
         x = _as_images(x)
         for stage, layers in enumerate(VGG_STAGES[self.depth]):
             for _ in range(layers):
-                x = _conv(x, self.width * min(2**stage, 8), dtype=self.dtype)
-                x = _normalised_relu(x, train, self.dtype)
+                x = _normalised_relu(conv(x, self.width * min(2**stage, 8)), train, self.dtype)
             x = _halve(x)
         return _dense(x.mean(axis=(1, 2)), self.outputs, jnp.float32)
 
@@ -84,7 +89,9 @@ def _dense(x: Array, features: int, dtype: Any) -> Array:
     return nn.Dense(features, dtype=dtype, kernel_init=uniform, bias_init=uniform)(x)
 
 
-def _conv(x: Array, channels: int, *, dtype: Any, size: int = 3, stride: int = 1) -> Array:
+def _conv(
+    x: Array, channels: int, *, init: Any, dtype: Any, size: int = 3, stride: int = 1
+) -> Array:
     return nn.Conv(
         channels,
         (size, size),
@@ -92,7 +99,7 @@ def _conv(x: Array, channels: int, *, dtype: Any, size: int = 3, stride: int = 1
         padding=size // 2,
         use_bias=False,
         dtype=dtype,
-        kernel_init=nn.initializers.he_uniform(),
+        kernel_init=init,
         conv_general_dilated=convolve if jax.default_backend() == "cpu" else None,
     )(x)
 

@@ -5,6 +5,7 @@ fields, as in `mlp(recipe="mnist", stop=AfterEpochs(1))`.
 """
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,12 +13,13 @@ import flax.linen as nn
 import jax.numpy as jnp
 import optax
 
-from ..._checks import BySize, check_choice, check_count, count_at
+from ..._checks import BySize, at_size, check_choice, check_count, check_number, count_at
+from ...kernels import neural_tangents_module
 from ..contract import Procedure
 from .architectures import MLP, VGG, VGG_STAGES, WideResNet
-from .models import built_in, from_linen, from_nnx
+from .models import built_in, centred_stax_mlp, from_linen, from_nnx
 from .network import Network
-from .recipes import Recipe, as_recipe
+from .recipes import AfterEpochs, Recipe, as_recipe
 
 _LARGEST_ADAM_RATE = 1e-2
 
@@ -137,6 +139,38 @@ def from_flax(
     name = name or (type(module).__name__ if isinstance(module, nn.Module) else "nnx_module")
     procedure = network.as_procedure("from_flax", {"module": module} | network.recipe.settings)
     return dataclasses.replace(procedure, name=name)
+
+
+def stax_mlp(
+    width: int = 512, depth: int = 4, *, time: BySize[float] = 1000.0, learning_rate: float = 0.25
+) -> Procedure:
+    """Figure 8's ReLU network from neural-tangents' `stax`, under full-batch gradient descent.
+
+    It descends half the mean squared error, and its initial function is subtracted from it. So as
+    it widens it tends to `gradient_flow(kernels.relu_ntk(depth), time)`.
+
+    Args:
+        time: When it stops: the learning rate times the epochs, rounded up to a whole epoch.
+        learning_rate: The default is stable for standardised features. On the unit sphere, 1 is.
+    """
+    width, depth = check_count("width", width), check_count("depth", depth)
+    check_number("learning_rate", learning_rate, above=0)
+    if not callable(time):
+        check_number("time", time, above=0)
+    neural_tangents_module("stax")  # if it is missing, say so now
+
+    def stop(n: int) -> AfterEpochs:
+        check_number(f"time at n = {n}", end := at_size(time, n), above=0)
+        return AfterEpochs(max(1, math.ceil(round(end / learning_rate, 6))))
+
+    recipe = Recipe("gd", learning_rate / 2, None, None, "squared", stop, standardise=False)
+    network = Network(
+        lambda n, outputs: centred_stax_mlp(width, depth, outputs),
+        recipe,
+        time_per_epoch=learning_rate,
+    )
+    settings = {"width": width, "depth": depth, "time": time, "learning_rate": learning_rate}
+    return network.as_procedure("stax_mlp", settings)
 
 
 def _convolutional(

@@ -3,10 +3,15 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import flax.linen as nn
+import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray, PyTree
+
+from ...kernels.distances import as_rows
+from ...kernels.neural import relu_mlp
+from ...solvers.sgd_step import Model
 
 # The usual names of the argument that tells a Linen module its mode, and their values in training.
 _TRAINING_FLAGS = {
@@ -16,20 +21,6 @@ _TRAINING_FLAGS = {
     "deterministic": False,
     "use_running_average": False,
 }
-
-
-class Model(NamedTuple):
-    """A network. `buffers` are the arrays that no gradient changes, such as batch statistics.
-
-    Attributes:
-        init: `init(key, x)` gives `(params, buffers)`.
-        apply: `apply(params, buffers, x, key, train)` gives `(outputs, new buffers)`.
-        is_built_in: Whether any convolutions are, on a CPU, those of `convolution.py`.
-    """
-
-    init: Callable[[PRNGKeyArray, Array], tuple[PyTree, PyTree]]
-    apply: Callable[[PyTree, PyTree, Array, PRNGKeyArray, bool], tuple[Array, PyTree]]
-    is_built_in: bool = False
 
 
 def from_linen(module: nn.Module) -> Model:
@@ -92,3 +83,20 @@ def from_nnx(build: Callable[[Any], Any]) -> Model:
 @functools.cache  # the same functions each time, so that `jit` reuses its compilations
 def built_in(architecture: type[nn.Module], *settings: object) -> Model:
     return from_linen(architecture(*settings))._replace(is_built_in=True)
+
+
+@functools.cache
+def centred_stax_mlp(width: int, depth: int, outputs: int) -> Model:
+    init_fn, apply_fn, _ = relu_mlp(depth, width, outputs)
+
+    def init(key: PRNGKeyArray, x: Array) -> tuple[PyTree, PyTree]:
+        params = init_fn(key, as_rows(x).shape)[1]
+        return params, params
+
+    def apply(
+        params: PyTree, initial: PyTree, x: Array, key: PRNGKeyArray, train: bool
+    ) -> tuple[Array, PyTree]:
+        x = as_rows(x).astype(jnp.float32)
+        return apply_fn(params, x) - apply_fn(initial, x), initial
+
+    return Model(init, apply)

@@ -1,27 +1,29 @@
-"""A model and a recipe as a procedure."""
+"""A model and a recipe as a procedure: the examples as it trains on them, and its outputs back."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Float, Int
+from scipy import special
 
 from ..._checks import BySize, at_size
-from ..._cores import runs_at_once
-from ..._precision import is_eager
+from ..._precision import array_module, fresh, is_eager
+from ...kernels.distances import first_occurrence
 from ...solvers.batch import Batch, Fits, Job, Steps
-from ...solvers.status import Status
+from ...solvers.columns import group_means
+from ...solvers.sgd_loop import Examples, Plan, Training, cross_validated, seconds_an_example
+from ...solvers.sgd_step import Model, Trainer, layout
 from ..contract import Procedure, Stepwise, built_in
-from .cross_validation import early_stopped
-from .descent import Descent, is_threaded, is_vmapped, steps_a_call
-from .examples import Coding, Split, joined_inputs, merge_repeats, place
-from .models import Model
-from .pace import training_seconds
-from .programs import Program, footprint
-from .recipes import Recipe, Regimen, settle
-from .stopping import AtLoss, CrossValidated
-from .training import State, Training
+from .recipes import AtLoss, CrossValidated, Recipe
+
+# What interpolation usually takes. It cannot be known beforehand.
+_USUAL_EPOCHS, _USUAL_STEPS = 200, 4000
+_FORWARD_SHARE = 1 / 3  # of a training step
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,99 +44,152 @@ class Network:
     time_per_epoch: float | None = None
 
     def as_procedure(self, name: str, settings: Mapping[str, Any]) -> Procedure:
-        fit = Stepwise(self.steps, self.seconds, memory=self.memory)
-        return built_in(name, fit, **settings)
+        return built_in(name, Stepwise(self.steps, self.seconds, memory=self.memory), **settings)
 
     def steps(self, batch: Batch) -> Steps:
         """The runs are all the seeds and noise levels of the batch, seed by seed."""
-        if not is_eager():
-            raise TypeError("A network decides when to stop as it runs. Call it outside jit.")
-        y = np.asarray(batch.labels[0], float)
-        seeds, levels, n = y.shape[:3]
-        regimen, labels = self._regimen(n), y.reshape(seeds, levels, n, -1)
-        standardise = self.scales_inputs and self.recipe.standardise
-        inputs = joined_inputs(np.asarray(batch.x), np.asarray(batch.x_test), standardise)
-        if isinstance(regimen.stop, AtLoss):
-            labels = np.stack(list(map(merge_repeats, inputs[:, :n], labels)))
-        pools, rows = place(inputs, batch.labels[0])
-        program = self._program(regimen, n, inputs.shape[2:], pools[0].dtype, labels.shape[3])
+        xp, batch = array_module(), fresh(batch)
+        seeds, levels, n, *classes = batch.labels[0].shape
+        recipe, plan = self.recipe.at(n), self._plan(n)
+        if isinstance(recipe.stop, CrossValidated) and n < 2:
+            raise ValueError("Cross-validation needs at least 2 examples. Use larger sizes.")
+        inputs = _inputs(batch, self.scales_inputs and recipe.standardise)
+        trainer = self._trainer(n, inputs.shape[2:], inputs.dtype, math.prod(classes))
 
-        def start_training(keys: np.ndarray, examples: Split) -> Training:
-            """Each run once, or each run's first fold and then each run's second."""
-            size = min(regimen.batch_size, examples.rows.shape[1])
-            own_pools = pools * (len(keys) // len(pools))
-            descent = Descent(program, size, own_pools, keys)
-            coding = Coding.fit(program.loss, examples.labels, self.recipe.standardise)
-            return Training(descent, regimen, keys, examples, coding, self.recipe.flips)
+        labels = xp.asarray(batch.labels[0], float).reshape(seeds, levels, n, -1)
+        if isinstance(recipe.stop, AtLoss):
+            labels = xp.asarray(merge_repeats(inputs[:, :n], labels), float)
+        labels = labels.reshape(seeds * levels, n, -1)
+        centre, scale = _coding(labels, trainer.loss, recipe.standardise)
+        targets = ((labels - centre) / xp.where(scale > 0, scale, 1)).astype(np.float32)
 
-        keys = np.repeat(np.asarray(jax.random.key_data(batch.keys))[:, -2:], levels, axis=0)
-        examples = Split(rows[:, :n], labels.reshape(seeds * levels, n, -1))
-        training = start_training(keys, examples)
-        steps = Steps(
-            training.init,
-            training.advance,
-            lambda state: not training.going(state).any(),
-            lambda state: self._read(training, state, rows, y.shape),
-        )
-        if isinstance(regimen.stop, CrossValidated):
-            return early_stopped(steps, start_training, keys, examples)
-        return steps
+        keys = xp.asarray(jax.random.key_data(batch.keys))[:, -2:].repeat(levels, axis=0)
+        pools, rows = _placed(inputs, batch.labels[0])
+        training = Training(trainer, plan, Examples(keys, rows, targets, scale.ravel() == 0), pools)
+        is_searched = isinstance(recipe.stop, CrossValidated)
+        steps = cross_validated(training) if is_searched else training.steps()
+
+        def decoded(outputs: Any) -> Any:
+            scores = centre + scale * outputs
+            if trainer.loss == "cross_entropy":
+                scores = (special.softmax if is_eager() else jax.nn.softmax)(scores, axis=2)
+            return scores.reshape(seeds, levels, outputs.shape[1], *classes)
+
+        def read(state: Any) -> Fits:
+            test, train, by_run = steps.read(state)
+            diagnostics = {name: value.reshape(seeds, levels) for name, value in by_run.items()}
+            if self.time_per_epoch is not None:
+                diagnostics["time"] = self.time_per_epoch * diagnostics["epochs"]
+            return Fits(decoded(test), decoded(train), diagnostics)
+
+        return steps._replace(read=read)
 
     def memory(self, job: Job) -> float:
-        regimen, program = self._for_job(job)
-        weights, activations = footprint(program, regimen.batch_size)
-        runs = job.levels * (3 if isinstance(regimen.stop, CrossValidated) else 1)
-        # A step has gradients, and a few calls wait in the queue with their weights and inputs.
-        inputs = 4 * steps_a_call(program, regimen.batch_size) * regimen.batch_size * job.features
-        step = 3 * weights + 2 * activations + 3 * inputs
-        threads = runs_at_once() if is_threaded(program, regimen.batch_size) else 1
-        at_once = runs if is_vmapped(program) else min(runs, threads)
-        return 2 * runs * weights + at_once * step
+        n = job.sizes[-1]
+        runs = job.levels * (3 if isinstance(self.recipe.at(n).stop, CrossValidated) else 1)
+        return layout(self._for_job(job), self._plan(n).batch_size, runs).memory
 
     def seconds(self, job: Job) -> tuple[float, float]:
-        regimen, program = self._for_job(job)
-        return training_seconds(program, regimen, job.sizes[-1], job.test_size, job.levels)
+        """The likely time of the runs, and their time if each takes all the epochs that it may."""
+        stop, plan = self.recipe.at(n := job.sizes[-1]).stop, self._plan(n)
+        likely = longest = float(plan.epochs)
+        if isinstance(stop, AtLoss):
+            likely = min(longest, max(_USUAL_EPOCHS, _USUAL_STEPS // plan.steps_per_epoch))
+        if isinstance(stop, CrossValidated):  # the folds and their scoring come first
+            folds = longest * (1 + _FORWARD_SHARE)
+            likely, longest = folds + longest / 2, folds + longest
+        each = seconds_an_example(self._for_job(job), plan.schedule, plan.batch_size, job.levels)
+        scoring = _FORWARD_SHARE * (n + job.test_size)
+        epoch = plan.steps_per_epoch * plan.batch_size
+        return each * (likely * epoch + scoring), each * (longest * epoch + scoring)
 
-    def _for_job(self, job: Job) -> tuple[Regimen, Program]:
-        regimen = self._regimen(n := job.sizes[-1])
-        program = self._program(regimen, n, job.input_shape, np.float32, job.outputs)
+    def _plan(self, n: int) -> Plan:
+        return self.recipe.plan(n, at_size(self.adam_rate, n))
+
+    def _for_job(self, job: Job) -> Trainer:
+        trainer = self._trainer(n := job.sizes[-1], job.input_shape, np.float32, job.outputs)
         try:
-            footprint(program, regimen.batch_size)
+            layout(trainer, self._plan(n).batch_size, 1)
         except (TypeError, ValueError):  # a job has no dtype, and an embedding needs whole numbers
-            program = self._program(regimen, n, job.input_shape, np.int32, job.outputs)
-        return regimen, program
+            return trainer._replace(input_dtype=np.dtype(np.int32))
+        return trainer
 
-    def _regimen(self, n: int) -> Regimen:
-        return settle(self.recipe, n, at_size(self.adam_rate, n))
-
-    def _program(
-        self, regimen: Regimen, n: int, input_shape: tuple[int, ...], dtype: Any, outputs: int
-    ) -> Program:
+    def _trainer(self, n: int, shape: tuple[int, ...], dtype: Any, outputs: int) -> Trainer:
         loss = self.recipe.loss or ("cross_entropy" if outputs > 1 else "squared")
         if loss == "cross_entropy" and outputs == 1:
             raise ValueError('loss="cross_entropy" needs classes. For regression, leave loss out.')
-        if self.recipe.flips and len(input_shape) not in (2, 3):
+        if self.recipe.flips and len(shape) not in (2, 3):
             raise ValueError(
-                f"flips needs images, but the inputs have shape {input_shape}. Pass flips=False."
+                f"flips needs images, but the inputs have shape {shape}. Pass flips=False."
             )
-        model = self.model(n, outputs)
-        return Program(model, regimen.optimiser, loss, input_shape, np.dtype(dtype), outputs)
+        model, optimiser = self.model(n, outputs), self.recipe.transformation
+        return Trainer(model, optimiser, loss, self.recipe.flips, shape, np.dtype(dtype), outputs)
 
-    def _read(
-        self, training: Training, state: State, rows: np.ndarray, label_shape: tuple[int, ...]
-    ) -> Fits:
-        seeds, levels, n, *classes = label_shape
-        outputs = training.outputs(state, rows, np.ones(len(rows), bool))
-        scores = training.coding.decode(outputs).reshape(seeds, levels, -1, *classes)
-        losses = training.losses(outputs[:, :n])
-        # A run that is still going has not failed to converge.
-        status = np.where(training.going(state), Status.OK, state["status"])
-        diagnostics = {
-            "status": np.where(np.isnan(losses), Status.DIVERGED, status),
-            "epochs": np.asarray(state["epochs"]),
-            "final_loss": losses,
-        }
-        if self.time_per_epoch is not None:
-            diagnostics["time"] = self.time_per_epoch * diagnostics["epochs"]
-        by_cell = {name: value.reshape(seeds, levels) for name, value in diagnostics.items()}
-        return Fits(scores[:, :, n:], scores[:, :, :n], by_cell)
+
+def _inputs(batch: Batch, standardise: bool) -> Any:
+    """Each seed's training inputs and then its test inputs, in at most 32 bits."""
+    xp = array_module()
+    x, x_test = xp.asarray(batch.x), xp.asarray(batch.x_test)
+    if x.shape[2:] != x_test.shape[2:]:
+        raise ValueError(
+            f"x_test must have the features of x, {x.shape[2:]}, but has {x_test.shape[2:]}."
+        )
+    if not standardise:
+        with jax.enable_x64(False):
+            narrow = jax.dtypes.canonicalize_dtype(np.result_type(x.dtype, x_test.dtype))
+        return xp.concatenate([x, x_test], 1, dtype=narrow if narrow.kind in "biu" else np.float32)
+
+    def one_seed(*parts: Any) -> Any:
+        centre, scale = _centre_and_scale(parts[0][None].astype(float))
+        scale = xp.where(scale > 0, scale, 1)
+        return xp.concatenate([(part - centre) / scale for part in parts], 1, dtype=np.float32)
+
+    return xp.concatenate([one_seed(*parts) for parts in zip(x, x_test, strict=True)])
+
+
+@jax.enable_x64(False)
+def _placed(inputs: Any, labels: Any) -> tuple[list[Array], Int[np.ndarray, "runs rows"]]:
+    """For each run, a pool of inputs on the device that has its `labels`, and its rows in there."""
+    pools, shards = np.empty(labels.shape[:2], object), {None: np.s_[:, :]}
+    rows = np.empty((*pools.shape, inputs.shape[1]), np.int32)
+    if is_eager() and isinstance(labels, jax.Array):
+        shards = labels.sharding.devices_indices_map(labels.shape)
+    for device, (seeds, levels, *_) in shards.items():
+        pool = jax.device_put(inputs[seeds].reshape(-1, *inputs.shape[2:]), device)
+        pools[seeds, levels].fill(pool)
+        rows[seeds, levels] = np.arange(len(pool)).reshape(-1, 1, inputs.shape[1])
+    return list(pools.flat), rows.reshape(pools.size, -1)
+
+
+@jax.jit
+@jax.vmap
+def merge_repeats(x: Array, labels: Float[Array, "levels n K"]) -> Array:
+    """Give a seed's equal rows the mean of their labels, the closest that any function can get.
+
+    The gradient of either loss over the whole set is unchanged, and its least value becomes zero.
+    """
+    leader = first_occurrence(x.astype(jnp.int32) if x.dtype.kind in "biu" else x)
+    first = labels[:, leader]  # offsets from it leave equal labels exactly as they are
+    return first + jax.vmap(lambda offsets: group_means(offsets, leader))(labels - first)
+
+
+def _coding(labels: Float[Any, "runs n K"], loss: str, standardise: bool) -> tuple[Any, Any]:
+    """A network is trained to give (labels − centre) / scale. Constant labels have scale 0."""
+    ones = array_module().ones((len(labels), 1, 1))
+    if labels.shape[2] == 1 and standardise:
+        return _centre_and_scale(labels)
+    if labels.shape[2] > 1 and loss == "squared":
+        return ones / 2, ones / 2  # classes are ±1, as in the paper
+    return 0 * ones, ones
+
+
+def _centre_and_scale(values: Float[Any, "runs n ..."]) -> tuple[Any, Any]:
+    """Each feature's mean, and one scale for all features, so that distances keep their ratios."""
+    xp, axes = array_module(), tuple(range(1, values.ndim))
+    offsets = values - values[:, :1]  # exactly zero for constant values
+    mean = offsets.mean(axis=1, keepdims=True)
+    offsets -= mean
+    largest = abs(offsets).max(axis=axes, keepdims=True)
+    offsets /= xp.where(largest > 0, largest, 1)  # so that no square overflows
+    variance = xp.mean(offsets**2, axis=axes, keepdims=True)
+    return values[:, :1] + mean, largest * xp.sqrt(xp.where(largest > 0, variance, 1))

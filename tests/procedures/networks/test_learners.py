@@ -179,7 +179,7 @@ def test_pooling_matches_flax_on_odd_sizes():
 
 
 def test_memory_covers_the_weights_and_grows_with_the_runs():
-    memory, job = procedures.vgg(11).memory, Job((1000,), 1, 100, (28, 28), 10)
+    memory, job = procedures.vgg(11).fit.memory, Job((1000,), 1, 100, (28, 28), 10)
     with_adam = 3 * 4 * 9.2e6
     assert with_adam < memory(job) < 30 * with_adam
     assert memory(job._replace(levels=5)) - memory(job) > 4 * with_adam
@@ -202,7 +202,7 @@ def test_memory_covers_the_weights_and_grows_with_the_runs():
         (lambda: procedures.from_flax(nn.Dense(4))(KEY, X, Y, X), ValueError, r"shape \(32, 1\)"),
     ],
 )
-def test_bad_input_names_the_mend(call, error, words):
+def test_bad_input_names_the_fix(call, error, words):
     with pytest.raises(error, match=words):
         call()
 

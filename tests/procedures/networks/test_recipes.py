@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import optax
 import pytest
@@ -6,10 +7,9 @@ from hypothesis import strategies as st
 from scipy import special
 
 from tempered_jax.procedures import AfterEpochs, AtLoss, CrossValidated, StepSchedule, mlp
-from tempered_jax.procedures.networks.examples import merge_repeats
-from tempered_jax.procedures.networks.losses import example_losses
-from tempered_jax.procedures.networks.recipes import as_recipe, settle
-from tempered_jax.procedures.networks.schedules import Restarts
+from tempered_jax.procedures.networks.network import merge_repeats
+from tempered_jax.procedures.networks.recipes import Restarts, as_recipe
+from tempered_jax.solvers.sgd_step import example_losses
 
 
 @pytest.mark.parametrize(
@@ -24,32 +24,33 @@ from tempered_jax.procedures.networks.schedules import Restarts
         ("cinic10", 90_000, 128, {59: 0.1, 60: 0.01, 120: 1e-3}),
     ],
 )
+@jax.enable_x64(True)
 def test_presets_follow_appendix_c(name, n, batch_size, rates):
     recipe = as_recipe(name, {})
-    regimen = settle(recipe, n, adam_rate=7)
+    plan = recipe.plan(n, adam_rate=7)
     last_steps = 5 * np.array(list(rates)) + 4
-    found = regimen.rate * regimen.schedule.at(last_steps, steps_per_epoch=5)
+    found = plan.rate * plan.schedule.at(last_steps, steps_per_epoch=5)
     np.testing.assert_allclose(found, list(rates.values()))
-    assert regimen.batch_size == batch_size
+    assert plan.batch_size == batch_size
     assert recipe.flips == (name == "cifar10-binary")
 
 
 def test_restarts_double_and_each_ends_near_zero():
-    rates = Restarts().at(np.arange(3600), steps_per_epoch=3)
+    rates = np.asarray(Restarts().at(np.arange(3600), steps_per_epoch=3))
     dips = np.flatnonzero((rates[1:-1] < rates[:-2]) & (rates[1:-1] < rates[2:])) + 1
     assert list(dips) == [511, 1535, 3583]
     assert rates[dips].max() < 0.002 and rates.min() > 0 and 0.99 < rates.max() <= 1
 
 
 def test_a_new_optimiser_does_not_inherit_the_presets_rate():
-    assert settle(as_recipe("cifar10", {"optimiser": "adam"}), 10, adam_rate=7).rate == 7
-    assert settle(as_recipe("cifar10", {"optimiser": optax.adam(1e-3)}), 10, adam_rate=7).rate == 1
+    assert as_recipe("cifar10", {"optimiser": "adam"}).plan(10, adam_rate=7).rate == 7
+    assert as_recipe("cifar10", {"optimiser": optax.adam(1e-3)}).plan(10, adam_rate=7).rate == 1
 
 
 def test_settings_may_be_functions_of_n():
     changes = {"stop": lambda n: AfterEpochs(n // 10), "learning_rate": lambda n: 1 / n}
-    regimen = settle(as_recipe(None, changes), 50, adam_rate=7)
-    assert (regimen.stop, regimen.rate) == (AfterEpochs(5), 0.02)
+    recipe = as_recipe(None, changes)
+    assert (recipe.at(50).stop, recipe.plan(50, adam_rate=7).rate) == (AfterEpochs(5), 0.02)
 
 
 @given(st.integers(0, 2**31), st.floats(0.1, 100))
@@ -58,16 +59,18 @@ def test_cross_entropy_is_the_divergence_from_the_labels(seed, scale):
     logits = scale * generator.normal(size=(4, 3))
     targets = np.vstack([np.eye(3), generator.dirichlet(np.ones(3))])
     expected = special.rel_entr(targets, special.softmax(logits, axis=1)).sum(axis=1)
-    np.testing.assert_allclose(
-        example_losses("cross_entropy", logits, targets), expected, atol=1e-9
-    )
+    with jax.enable_x64(True):
+        found = example_losses("cross_entropy", logits, targets)
+    np.testing.assert_allclose(found, expected, atol=1e-9)
 
 
 @given(st.lists(st.sampled_from([0.0, -0.0, 1.0, 2.0]), min_size=1))
 def test_equal_rows_share_their_mean_label(values):
     x, labels = np.array(values), np.sqrt(np.arange(len(values)))
     expected = [labels[x == value].mean() for value in x]
-    np.testing.assert_allclose(merge_repeats(x[:, None], labels[None, :, None]).ravel(), expected)
+    with jax.enable_x64(True):
+        merged = merge_repeats(x[None, :, None], labels[None, None, :, None])
+    np.testing.assert_allclose(np.ravel(merged), expected)
 
 
 @pytest.mark.parametrize(
@@ -90,6 +93,6 @@ def test_equal_rows_share_their_mean_label(values):
         (lambda: StepSchedule([-1]), ValueError, "cuts"),
     ],
 )
-def test_bad_settings_name_the_mend(call, error, words):
+def test_bad_settings_name_the_fix(call, error, words):
     with pytest.raises(error, match=words):
         call()

@@ -18,7 +18,8 @@ from tempered_jax.procedures import (
     Status,
     StepSchedule,
 )
-from tempered_jax.procedures.networks import descent, models, network, recipes
+from tempered_jax.procedures.networks import models, network, recipes
+from tempered_jax.solvers import sgd_step
 
 N = 32
 KEY = jax.random.key(0)
@@ -112,7 +113,8 @@ def test_cross_validation_chooses_the_epoch_that_a_plain_search_does(warm_up):
     fit = linear(learning_rate=0.05, schedule=schedule, stop=CrossValidated(60))(KEY, x, Y, X_TEST)
 
     rates = 0.05 * np.minimum(np.arange(1, 61) / max(warm_up, 1), 1)
-    halves = np.split(np.random.default_rng(np.asarray(jax.random.key_data(KEY))).permutation(N), 2)
+    key = sgd_step.key_for(jax.random.key_data(KEY), "folds", 0)
+    halves = np.split(np.asarray(jax.random.permutation(key, N)), 2)
     risks = sum(
         np.array([np.mean((x[out] @ w - Y[out]) ** 2) for w in descend(x[fold], Y[fold], rates)])
         for fold, out in (halves, halves[::-1])
@@ -144,8 +146,8 @@ def test_resuming_from_any_saved_state_gives_the_same_result(stop):
 def test_vmapped_runs_match_separate_ones(stop, monkeypatch):
     task = tj.tasks.from_arrays(X, X.sum(axis=1), X_TEST, X_TEST.sum(axis=1))
     procedure, profiles = linear(batch_size=16, stop=stop), []
-    for vmapped in (False, True):
-        monkeypatch.setattr(descent, "is_vmapped", lambda program, vmapped=vmapped: vmapped)
+    for room in (None, 2**40):
+        monkeypatch.setattr(sgd_step, "accelerator_bytes", lambda room=room: room)
         with jax.default_matmul_precision("highest" if on_gpu() else None):
             profiles.append(tj.noise_profile(procedure, task, [N], [0, 100], 2))
     assert len(np.unique(profiles[0]["epochs"])) > 1
@@ -162,7 +164,7 @@ def test_runs_train_on_the_device_that_their_labels_were_sent_to():
         def steps(batch):
             own = procedure.fit.steps(batch)
             state = own.advance(own.init())
-            used.append({leaf.device for leaf in jax.tree.leaves(state["folds"]["weights"])})
+            used.append({leaf.device for leaf in jax.tree.leaves(state[0].folds.runs)})
             return own
 
         watched = dataclasses.replace(procedure, fit=tj.procedures.Stepwise(steps))
@@ -193,8 +195,3 @@ def test_a_tiny_mean_loss_does_not_hide_a_wrong_label():
     fit = procedure(KEY, x, np.tile([0.0, 1.0], (len(x), 1)), x[:1])
     assert fit.predictions[0, 1] > 0.5
     assert 5 < fit.diagnostics["epochs"] < 15
-
-
-def test_a_network_cannot_be_traced():
-    with pytest.raises(TypeError, match="outside jit"):
-        jax.jit(linear())(KEY, X, Y, X_TEST)
