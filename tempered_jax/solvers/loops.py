@@ -22,9 +22,9 @@ def while_loop(is_going: Callable[[Any], Any], step: Callable[[Any], Any], state
             state = step(state)
         return state
     step = jax.jit(step)  # so that it is traced once
-    leaves, structure = jax.tree.flatten(jax.tree.map(_cast, state, jax.eval_shape(step, state)))
-    test, test_constants = _without_closure(is_going, structure.unflatten(leaves))
-    body, constants = _without_closure(step, structure.unflatten(leaves))
+    state = jax.tree.map(_cast, state, jax.eval_shape(step, state))
+    test, test_constants = _without_closure(is_going, state)
+    body, constants = _without_closure(step, state)
 
     def counted(test_constants: Leaves, constants: Leaves, start: Leaves) -> tuple[Any, Leaves]:
         return jax.lax.while_loop(
@@ -40,22 +40,17 @@ def while_loop(is_going: Callable[[Any], Any], step: Callable[[Any], Any], state
         return end, (count, *values[1:], _inexact(varied))
 
     loop = jax.custom_vjp(lambda *arguments: counted(*arguments)[1])
-    loop.defvjp(forward, lambda saved, ends: _reverse(body, *saved, ends), symbolic_zeros=True)
-    return structure.unflatten(loop(test_constants, constants, leaves))
+    loop.defvjp(forward, lambda saved, ends: _reverse(body, saved, ends), symbolic_zeros=True)
+    leaves, structure = jax.tree.flatten(state)
+    return jax.tree.unflatten(structure, loop(test_constants, constants, leaves))
 
 
-def _reverse(
-    body: Callable[..., Leaves],
-    count: Any,
-    constants: Leaves,
-    start: Leaves,
-    varied: Any,
-    ends: Any,
-) -> tuple[None, Leaves, Leaves]:
+def _reverse(body: Callable[..., Leaves], saved: Any, ends: Leaves) -> tuple[None, Leaves, Leaves]:
     """Undo the steps from last to first. A stack keeps a few states, and the others are redone.
 
     Each kept state halves the gap to the next, so T steps cost about T log₂(T) / 2 more.
     """
+    count, constants, start, varied = saved
 
     def push(wanted: Any, top: Any, times: Any, stack: Leaves) -> tuple[Any, Any, Leaves]:
         gap = wanted - times[top]
@@ -90,11 +85,8 @@ def _reverse(
     kept = jnp.int32(0), jnp.zeros(_KEPT_STATES, jnp.int32), stack
     carry = kept, jax.tree.map(jnp.zeros_like, varied), cotangents
     _, totals, cotangents = jax.lax.fori_loop(jnp.int32(0), count, undo, carry)
-    return (
-        None,
-        [*map(totals.get, range(len(constants)))],
-        [*map(cotangents.get, range(len(start)))],
-    )
+    by_constant = _replaced([None] * len(constants), totals)
+    return None, by_constant, _replaced([None] * len(start), cotangents)
 
 
 def _without_closure(function: Callable[[Any], Any], state: PyTree) -> tuple[Any, Leaves]:

@@ -18,14 +18,14 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 from .._cores import runs_at_once
 from .loops import while_loop
 
-_STREAMS = ("weights", "dropout", "order", "flips", "folds")
+_STREAMS = ("dropout", "flips", "folds")
 _SHUFFLE_ROUNDS = 16
 
 _CPU_CHUNK_VALUES, _CHUNK_VALUES = 2**20, 2**23  # of a run's inputs
 _MOST_STEPS, _MOST_CPU_IMAGE_STEPS = 64, 16
 _CPU_CHUNK_BYTES = 2**32  # of activations, summed over the steps
 _LARGE_STEP_BYTES = 2**30  # one such run fills a CPU's cores, and its memory
-_VMAPPED_SHARE = 0.25  # of an accelerator's memory
+_VMAPPED_SHARE = 0.5  # of an accelerator's memory
 _DENSE_BLOCK, _IMAGE_BLOCK = 512, 128
 
 
@@ -94,8 +94,11 @@ class Chunk(NamedTuple):
 
 def key_for(key: Array, stream: str, count: Any = 0) -> PRNGKeyArray:
     """All randomness is a function of a run's key and a count, so a state holds no generator."""
-    typed = jax.random.wrap_key_data(key, impl="threefry2x32")
-    return jax.random.fold_in(typed, len(_STREAMS) * count + _STREAMS.index(stream))
+    return jax.random.fold_in(_typed(key), len(_STREAMS) * count + _STREAMS.index(stream))
+
+
+def _typed(key: Array) -> PRNGKeyArray:
+    return jax.random.wrap_key_data(key, impl="threefry2x32")
 
 
 def example_losses(loss: str, outputs: Array, targets: Array) -> Float[Array, " batch"]:
@@ -123,7 +126,7 @@ def _for_runs(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @_for_runs
 def initialise(trainer: Trainer, key: Array) -> Run:
-    params, buffers = trainer.model.init(key_for(key, "weights"), jnp.zeros_like(trainer.inputs(1)))
+    params, buffers = trainer.model.init(_typed(key), jnp.zeros_like(trainer.inputs(1)))
     return Run(params, buffers, trainer.optimiser.init(params), jnp.zeros(3))
 
 
@@ -176,27 +179,26 @@ def next_chunk(
     # An epoch's last batch is filled up from its first, so that all batches have one shape.
     places = (steps % per_epoch * shape[1])[:, None] + jnp.arange(shape[1])
     places = jnp.where(places < n, places, places - n)
-    keys = jax.vmap(lambda epoch: key_for(key, "order", epoch))(steps // per_epoch)
-    shuffle = jax.vmap(functools.partial(_shuffled, n=n))
-    examples = jax.lax.cond(per_epoch > 1, lambda: shuffle(keys, places), lambda: places)
+    seeds = _mixed(_mixed(_mixed(key[0]) ^ key[1]) ^ (steps // per_epoch).astype(jnp.uint32))
+    # The swap-or-not shuffle. `jax.random.permutation` would compile for each n, and sort all n.
+
+    def swap_or_not(turn: Array, place: Array) -> Array:
+        draws = _mixed(seeds[:, None] + turn.astype(jnp.uint32))
+        partner = (draws % n.astype(jnp.uint32)).astype(jnp.int32) - place
+        partner = jnp.where(partner < 0, partner + n, partner)
+        coin = _mixed(jnp.maximum(place, partner).astype(jnp.uint32) ^ draws) >> 31
+        return jnp.where(coin, partner, place)
+
+    examples = jax.lax.fori_loop(0, _SHUFFLE_ROUNDS * (per_epoch > 1), swap_or_not, places)
     return Chunk(examples, rate * schedule.at(steps, per_epoch), start, end, per_epoch)
 
 
-def _shuffled(key: PRNGKeyArray, places: Int[Array, " batch"], n: Array) -> Int[Array, " batch"]:
-    """Some places of a random permutation of n, by the swap-or-not shuffle.
-
-    `jax.random.permutation` would compile for each n, and sort all n for each chunk.
-    """
-
-    def swap_or_not(place: Array, draw: Array) -> tuple[Array, None]:
-        partner = (draw[0] % n.astype(jnp.uint32)).astype(jnp.int32) - place
-        partner = jnp.where(partner < 0, partner + n, partner)
-        coin = (jnp.maximum(place, partner).astype(jnp.uint32) ^ draw[1]) * jnp.uint32(0x9E3779B1)
-        coin = (coin ^ (coin >> 15)) * jnp.uint32(0x85EBCA6B)
-        return jnp.where(coin >> 31, partner, place), None
-
-    draws = jax.random.bits(key, (_SHUFFLE_ROUNDS, 2), jnp.uint32)
-    return jax.lax.scan(swap_or_not, places, draws)[0]
+def _mixed(words: Array) -> Array:
+    """MurmurHash3's finaliser, which compiles far sooner than JAX's generator."""
+    words += jnp.uint32(0x9E3779B9)  # or else zero would stay zero
+    for shift, multiplier in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
+        words = (words ^ (words >> shift)) * jnp.uint32(multiplier)
+    return words ^ (words >> 16)
 
 
 class Layout(NamedTuple):

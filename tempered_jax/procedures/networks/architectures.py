@@ -45,8 +45,7 @@ class WideResNet(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array, train: bool) -> Float[Array, "batch outputs"]:
-        xavier = nn.initializers.variance_scaling(2.0, "fan_avg", "uniform")  # with a gain of √2
-        conv = functools.partial(_conv, init=xavier, dtype=self.dtype)
+        conv = functools.partial(_conv, dtype=self.dtype, is_xavier=True)
         activate = functools.partial(_normalised_relu, train=train, dtype=self.dtype)
         x = conv(_as_images(x), 16)
         for stage in range(3):
@@ -70,28 +69,26 @@ class VGG(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array, train: bool) -> Float[Array, "batch outputs"]:
-        conv = functools.partial(_conv, init=nn.initializers.he_uniform(), dtype=self.dtype)
         x = _as_images(x)
         for stage, layers in enumerate(VGG_STAGES[self.depth]):
             for _ in range(layers):
-                x = _normalised_relu(conv(x, self.width * min(2**stage, 8)), train, self.dtype)
+                x = _conv(x, self.width * min(2**stage, 8), dtype=self.dtype)
+                x = _normalised_relu(x, train, self.dtype)
             x = _halve(x)
         return _dense(x.mean(axis=(1, 2)), self.outputs, jnp.float32)
 
 
 def _dense(x: Array, features: int, dtype: Any) -> Array:
     # PyTorch's initialisation, which the paper's learning rates were chosen for.
-    bound = 1 / math.sqrt(x.shape[-1])
-
-    def uniform(key: Array, shape: Any, dtype: Any = jnp.float32) -> Array:
-        return jax.random.uniform(key, shape, dtype, -bound, bound)
-
+    uniform = _uniform(1 / math.sqrt(x.shape[-1]))
     return nn.Dense(features, dtype=dtype, kernel_init=uniform, bias_init=uniform)(x)
 
 
 def _conv(
-    x: Array, channels: int, *, init: Any, dtype: Any, size: int = 3, stride: int = 1
+    x: Array, channels: int, *, dtype: Any, size: int = 3, stride: int = 1, is_xavier: bool = False
 ) -> Array:
+    """With He's initialisation, or Xavier's with a gain of √2."""
+    fan = size**2 * ((x.shape[-1] + channels) / 2 if is_xavier else x.shape[-1])
     return nn.Conv(
         channels,
         (size, size),
@@ -99,9 +96,17 @@ def _conv(
         padding=size // 2,
         use_bias=False,
         dtype=dtype,
-        kernel_init=init,
+        kernel_init=_uniform(math.sqrt(6 / fan)),
         conv_general_dilated=convolve if jax.default_backend() == "cpu" else None,
     )(x)
+
+
+def _uniform(bound: float) -> Any:
+    def draw(key: Array, shape: Any, dtype: Any = jnp.float32) -> Array:
+        # On a CPU, a draw with four axes takes seven times as long to compile.
+        return jax.random.uniform(key, (math.prod(shape),), dtype, -bound, bound).reshape(shape)
+
+    return draw
 
 
 def _normalised_relu(x: Array, train: bool, dtype: Any) -> Array:

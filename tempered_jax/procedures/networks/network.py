@@ -53,7 +53,9 @@ class Network:
         recipe, plan = self.recipe.at(n), self._plan(n)
         if isinstance(recipe.stop, CrossValidated) and n < 2:
             raise ValueError("Cross-validation needs at least 2 examples. Use larger sizes.")
-        inputs = _inputs(batch, self.scales_inputs and recipe.standardise)
+        # Inputs that are on a device stay there.
+        join = jax.jit(_inputs, static_argnums=2) if isinstance(batch.x, jax.Array) else _inputs
+        inputs = join(batch.x, batch.x_test, self.scales_inputs and recipe.standardise)
         trainer = self._trainer(n, inputs.shape[2:], inputs.dtype, math.prod(classes))
 
         labels = xp.asarray(batch.labels[0], float).reshape(seeds, levels, n, -1)
@@ -126,10 +128,9 @@ class Network:
         return Trainer(model, optimiser, loss, self.recipe.flips, shape, np.dtype(dtype), outputs)
 
 
-def _inputs(batch: Batch, standardise: bool) -> Any:
+def _inputs(x: Any, x_test: Any, standardise: bool) -> Any:
     """Each seed's training inputs and then its test inputs, in at most 32 bits."""
     xp = array_module()
-    x, x_test = xp.asarray(batch.x), xp.asarray(batch.x_test)
     if x.shape[2:] != x_test.shape[2:]:
         raise ValueError(
             f"x_test must have the features of x, {x.shape[2:]}, but has {x_test.shape[2:]}."
@@ -150,7 +151,8 @@ def _inputs(batch: Batch, standardise: bool) -> Any:
 @jax.enable_x64(False)
 def _placed(inputs: Any, labels: Any) -> tuple[list[Array], Int[np.ndarray, "runs rows"]]:
     """For each run, a pool of inputs on the device that has its `labels`, and its rows in there."""
-    pools, shards = np.empty(labels.shape[:2], object), {None: np.s_[:, :]}
+    shards: Mapping[Any, Any] = {None: np.s_[:, :]}
+    pools = np.empty(labels.shape[:2], object)
     rows = np.empty((*pools.shape, inputs.shape[1]), np.int32)
     if is_eager() and isinstance(labels, jax.Array):
         shards = labels.sharding.devices_indices_map(labels.shape)

@@ -30,3 +30,21 @@ def test_values_and_gradients(size, stride, shape):
         *(jax.jit(outcome, static_argnums=0)(f) for f in (convolve, reference)), strict=True
     ):
         np.testing.assert_allclose(ours, expected, atol=1e-5 * abs(expected).max())
+
+
+@jax.default_matmul_precision("highest")
+def test_a_gradient_step_can_be_differentiated():
+    generator = np.random.default_rng(0)
+    x, filters = (generator.standard_normal(s, np.float32) for s in [(2, 4, 4, 1), (3, 3, 1, 2)])
+
+    def second_derivatives(function):
+        def loss(x, filters):
+            return jnp.sin(function(x, filters, (2, 2))).mean()
+
+        def after_a_step(x, filters):
+            return loss(x, filters - jax.grad(loss, 1)(x, filters))
+
+        return jax.jit(jax.grad(after_a_step, (0, 1)))(x, filters)
+
+    for ours, expected in zip(*map(second_derivatives, (convolve, reference)), strict=True):
+        np.testing.assert_allclose(ours, expected, atol=1e-5 * abs(expected).max())

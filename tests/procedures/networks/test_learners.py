@@ -1,4 +1,5 @@
 import math
+import re
 
 import flax.linen as nn
 import jax
@@ -8,6 +9,7 @@ import optax
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.linear_model import LogisticRegression
 
 import tempered_jax as tj
@@ -59,12 +61,16 @@ def test_constant_labels_need_no_training(stop):
 
 
 def test_other_sizes_seeds_and_rates_compile_no_network_again(caplog):
-    tj.noise_profile(small_mlp(stop=CrossValidated(1)), SPHERE, [96], [1], 2)
-    with jax.log_compiles():
-        tj.noise_profile(small_mlp(stop=CrossValidated(1)), SPHERE, [96], [1], 2, seed=1)
-        assert "Compiling" not in caplog.text
-        tj.noise_profile(small_mlp(stop=CrossValidated(1), learning_rate=0.1), SPHERE, [70], [1], 2)
-    assert "descend" not in caplog.text
+    def compiled(n, seed, **changes):
+        caplog.clear()
+        x, y, x_test, _ = SPHERE.draw(KEY, n)
+        with jax.log_compiles():
+            small_mlp(**changes)(jax.random.key(seed), x, y, x_test)
+        return sorted(re.findall(r"Compiling jit\((\w+)\)", caplog.text))
+
+    compiled(96, 0, stop=CrossValidated(1))
+    assert compiled(96, 1, stop=CrossValidated(2), learning_rate=0.1) == []
+    assert compiled(71, 0, stop=AfterEpochs(3)) == ["_gather"] * 2  # minibatches, and blocks
 
 
 def test_a_classifier_interpolates_flipped_labels_with_probabilities():
@@ -158,7 +164,8 @@ def test_a_wide_resnet_interpolates_random_labels():
     ("module", "count"),
     [
         (architectures.MLP(1024, 3, 10), 3073 * 1024 + 2 * 1025 * 1024 + 1025 * 10),
-        (architectures.WideResNet(28, 10, 10), 36_479_194),
+        # The cited code's, less the 10,096 biases of its convolutions.
+        (architectures.WideResNet(28, 10, 10), 36_489_290 - 10_096),
         # torchvision's 20,035,392 in the convolutions, less 5,504 biases that batch norm cancels.
         (architectures.VGG(19, 64, 10), 20_035_392 - 5504 + 513 * 10),
     ],
@@ -170,6 +177,37 @@ def test_parameter_counts(module, count):
     )
     assert sum(leaf.size for leaf in jax.tree.leaves(variables["params"])) == count
     assert outputs.shape == (2, 10)
+
+
+def test_the_wide_resnet_is_the_cited_one_but_for_its_strides():
+    """In NumPy, with a bias in every convolution as the cited code has."""
+    module, x = architectures.WideResNet(10, 1, 3), RANDOM.normal(size=(8, 8, 8, 3))
+    outputs, variables = jax.jit(lambda: module.init_with_output(KEY, x, train=True))()
+    params = jax.tree.map(np.asarray, variables["params"])
+    filters = [params[f"Conv_{i}"]["kernel"] for i in range(9)]
+    remaining = iter(filters)
+
+    def conv(x, stride=1):
+        size = len(weights := next(remaining))
+        padded = np.pad(x, [(0, 0), *[(size // 2, size // 2)] * 2, (0, 0)])
+        patches = sliding_window_view(padded, (size, size), (1, 2))[:, ::stride, ::stride]
+        return np.einsum("bhwcij,ijco->bhwo", patches, weights) + RANDOM.normal(
+            size=weights.shape[3]
+        )
+
+    def activate(x):
+        return np.maximum(x - x.mean((0, 1, 2)), 0) / np.sqrt(x.var((0, 1, 2)) + 1e-5)
+
+    x = conv(x)
+    for stride in (1, 2, 2):
+        x = conv(activate(conv(activate(x), stride))) + (x if stride == 1 else conv(x, stride))
+    expected = activate(x).mean((1, 2)) @ params["Dense_0"]["kernel"] + params["Dense_0"]["bias"]
+    np.testing.assert_allclose(
+        outputs, expected, atol=1e-3 if jax.default_backend() == "gpu" else 1e-5
+    )
+    for weights in filters:  # Xavier's bound with a gain of √2
+        bound = math.sqrt(12 / (len(weights) ** 2 * sum(weights.shape[2:])))
+        assert (1 - 10 / weights.size) * bound < abs(weights).max() <= bound
 
 
 def test_pooling_matches_flax_on_odd_sizes():

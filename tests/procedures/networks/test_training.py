@@ -1,6 +1,7 @@
 """The training loop, on a linear model whose every step NumPy can redo."""
 
 import dataclasses
+import math
 
 import flax.linen as nn
 import jax
@@ -8,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from long_runs import in_a_process
+from scipy import stats
 
 import tempered_jax as tj
 from tempered_jax.procedures import (
@@ -18,7 +20,7 @@ from tempered_jax.procedures import (
     Status,
     StepSchedule,
 )
-from tempered_jax.procedures.networks import models, network, recipes
+from tempered_jax.procedures.networks import architectures, models, network, recipes
 from tempered_jax.solvers import sgd_step
 
 N = 32
@@ -146,13 +148,62 @@ def test_resuming_from_any_saved_state_gives_the_same_result(stop):
 def test_vmapped_runs_match_separate_ones(stop, monkeypatch):
     task = tj.tasks.from_arrays(X, X.sum(axis=1), X_TEST, X_TEST.sum(axis=1))
     procedure, profiles = linear(batch_size=16, stop=stop), []
-    for room in (None, 2**40):
+    for room in (None, 2 * 3.5 * 12 * 64 * 16 * 40):  # for the chunks of three runs
         monkeypatch.setattr(sgd_step, "accelerator_bytes", lambda room=room: room)
         with jax.default_matmul_precision("highest" if on_gpu() else None):
-            profiles.append(tj.noise_profile(procedure, task, [N], [0, 100], 2))
+            profiles.append(tj.noise_profile(procedure, task, [N], [0, 1, 9, 25, 100], 1))
     assert len(np.unique(profiles[0]["epochs"])) > 1
     for name in ("epochs", "test_risk", "train_risk"):
         np.testing.assert_allclose(profiles[0][name], profiles[1][name], rtol=1e-3)
+
+
+@pytest.mark.parametrize(("gibibytes", "width"), [(None, 1), (16, 1), (80, 3), (1000, 6)])
+def test_an_accelerator_vmaps_a_wide_resnet_as_far_as_memory_allows(gibibytes, width, monkeypatch):
+    monkeypatch.setattr(sgd_step, "accelerator_bytes", lambda: gibibytes and gibibytes * 2**30)
+    model = models.built_in(architectures.WideResNet, 28, 10, 10)
+    optimiser = recipes.RECIPES["cifar10"].transformation
+    trainer = sgd_step.Trainer(model, optimiser, "cross_entropy", False, (32, 32, 3), "f4", 10)
+    layout = sgd_step.layout(trainer, 128, runs=6)
+    assert layout.width == width
+    assert gibibytes is None or layout.memory < gibibytes * 2**30
+
+
+def test_an_accelerator_keeps_its_inputs_and_is_awaited_once_in_128_steps(monkeypatch):
+    monkeypatch.setattr(sgd_step, "accelerator_bytes", lambda: 2**40)
+    waits = []
+
+    def counted(wait):
+        def call(tree):
+            arrays = [leaf for leaf in jax.tree.leaves(tree) if isinstance(leaf, jax.Array)]
+            waits.extend([sum(leaf.size for leaf in arrays)] if arrays else [])
+            return wait(tree)
+
+        return call
+
+    batch = batch_of(Y, -Y)._replace(x=jnp.asarray(X[None]), x_test=jnp.asarray(X_TEST[None]))
+    steps = linear(batch_size=16, stop=AfterEpochs(5000)).fit.steps(batch)
+    state = steps.init()._replace(epoch=np.int32(4096))
+    for name in ("device_get", "block_until_ready"):
+        monkeypatch.setattr(jax, name, counted(getattr(jax, name)))
+    with jax.transfer_guard_device_to_host("disallow"):  # which a CPU does not enforce
+        state = steps.advance(state)
+        assert not steps.done(state)
+    assert state.epoch == 4096 + 256  # of two steps each
+    assert waits == [2 * 3] * 4  # only three losses a run come back
+    assert len(state.runs) == 1
+
+
+def test_each_epoch_has_its_own_uniformly_random_order():
+    n, epochs, keys = 5, 6000, np.array([[0, 0], [0, 1]], np.uint32)
+    with jax.enable_x64(False):
+        chunk = sgd_step.next_chunk(StepSchedule(), (n * epochs, 1), n, 1.0, 0, np.zeros(2), keys)
+    orders = np.reshape(chunk.examples, (2, epochs, n))
+    assert (np.sort(orders) == np.arange(n)).all()
+    _, counts = np.unique(orders.reshape(-1, n), axis=0, return_counts=True)
+    assert len(counts) == math.factorial(n) and stats.chisquare(counts).pvalue > 1e-3
+    for one, other in (orders, (orders[0, 1:], orders[0, :-1])):
+        same = int(np.sum(one[:, 0] == other[:, 0]))
+        assert stats.binomtest(same, len(one), 1 / n).pvalue > 1e-3
 
 
 def test_runs_train_on_the_device_that_their_labels_were_sent_to():
