@@ -32,7 +32,11 @@ class MLP(nn.Module):
 
 
 class WideResNet(nn.Module):
-    """WRN-`depth`-`width` of Zagoruyko and Komodakis (2016), without dropout."""
+    """WRN-`depth`-`width` (Zagoruyko and Komodakis, 2016) after the code that the paper cites.
+
+    That code strides in a block's second convolution. Striding in the first saves two fifths of the
+    arithmetic at depth 10. Its convolutions have biases too, all of which batch norm cancels.
+    """
 
     depth: int
     width: int
@@ -41,17 +45,17 @@ class WideResNet(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array, train: bool) -> Float[Array, "batch outputs"]:
-        conv = functools.partial(_conv, dtype=self.dtype)
+        conv = functools.partial(_conv, dtype=self.dtype, is_xavier=True)
         activate = functools.partial(_normalised_relu, train=train, dtype=self.dtype)
         x = conv(_as_images(x), 16)
         for stage in range(3):
             channels = 16 * self.width * 2**stage
             for block in range((self.depth - 4) // 6):
                 stride = 2 if stage and not block else 1
-                entry = activate(x)
+                residual = conv(activate(conv(activate(x), channels, stride=stride)), channels)
                 if stride > 1 or x.shape[-1] != channels:
-                    x = conv(entry, channels, size=1, stride=stride)
-                x = x + conv(activate(conv(entry, channels, stride=stride)), channels)
+                    x = conv(x, channels, size=1, stride=stride)
+                x = x + residual
         return _dense(activate(x).mean(axis=(1, 2)), self.outputs, jnp.float32)
 
 
@@ -76,15 +80,15 @@ class VGG(nn.Module):
 
 def _dense(x: Array, features: int, dtype: Any) -> Array:
     # PyTorch's initialisation, which the paper's learning rates were chosen for.
-    bound = 1 / math.sqrt(x.shape[-1])
-
-    def uniform(key: Array, shape: Any, dtype: Any = jnp.float32) -> Array:
-        return jax.random.uniform(key, shape, dtype, -bound, bound)
-
+    uniform = _uniform(1 / math.sqrt(x.shape[-1]))
     return nn.Dense(features, dtype=dtype, kernel_init=uniform, bias_init=uniform)(x)
 
 
-def _conv(x: Array, channels: int, *, dtype: Any, size: int = 3, stride: int = 1) -> Array:
+def _conv(
+    x: Array, channels: int, *, dtype: Any, size: int = 3, stride: int = 1, is_xavier: bool = False
+) -> Array:
+    """With He's initialisation, or Xavier's with a gain of √2."""
+    fan = size**2 * ((x.shape[-1] + channels) / 2 if is_xavier else x.shape[-1])
     return nn.Conv(
         channels,
         (size, size),
@@ -92,9 +96,17 @@ def _conv(x: Array, channels: int, *, dtype: Any, size: int = 3, stride: int = 1
         padding=size // 2,
         use_bias=False,
         dtype=dtype,
-        kernel_init=nn.initializers.he_uniform(),
+        kernel_init=_uniform(math.sqrt(6 / fan)),
         conv_general_dilated=convolve if jax.default_backend() == "cpu" else None,
     )(x)
+
+
+def _uniform(bound: float) -> Any:
+    def draw(key: Array, shape: Any, dtype: Any = jnp.float32) -> Array:
+        # On a CPU, a draw with four axes takes seven times as long to compile.
+        return jax.random.uniform(key, (math.prod(shape),), dtype, -bound, bound).reshape(shape)
+
+    return draw
 
 
 def _normalised_relu(x: Array, train: bool, dtype: Any) -> Array:
