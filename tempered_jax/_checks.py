@@ -59,6 +59,19 @@ def count_at(name: str, setting: BySize[Any], n: int) -> int:
     return check_count(f"{name} at n = {n}", np.round(setting(n)) if callable(setting) else setting)
 
 
+def number_by_size(name: str, setting: BySize[Any], **bound: float) -> Callable[[int], Any]:
+    """A setting as a function of n that gives a checked float. A constant is checked at once."""
+    if not callable(setting):
+        check_number(name, setting, **bound)
+
+    def at(n: int) -> Any:
+        value: Any = at_size(setting, n)
+        check_number(f"{name} at n = {n}", value, **bound)
+        return value * 1.0
+
+    return at
+
+
 def check_finite(name: str, array: Any) -> None:
     """Require data without NaN or infinity, naming the first row that has one."""
     if isinstance(array, jax.core.Tracer):

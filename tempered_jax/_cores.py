@@ -48,11 +48,6 @@ def map_in_threads[T, R](function: Callable[[T], R], items: Iterable[T]) -> list
     return list(_threads().map(_like_caller(function), items))
 
 
-def map_on_cores[T, R](function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """In threads where `serial_blas` would leave cores idle."""
-    return map_in_threads(function, items) if is_small_cpu() else list(map(function, items))
-
-
 def finish_threads() -> None:
     """Drop the work that has not begun, and wait for the rest."""
     _threads().shutdown(cancel_futures=True)

@@ -1,11 +1,16 @@
 """Kernels. Each is called as `kernel(x1, x2)` and gives the Gram matrix."""
 
-from .inner import linear
-from .kernel import Kernel, as_kernel, dot_product
-from .neural import from_neural_tangents, relu_ntk
-from .neural_tangents import load as neural_tangents_module
-from .radial import gaussian, laplace, median_distance
-from .spiky import spiky_smooth
+from .kernel import (
+    Kernel,
+    as_kernel,
+    dot_product,
+    gaussian,
+    laplace,
+    linear,
+    median_distance,
+    spiky_smooth,
+)
+from .neural import from_neural_tangents, neural_tangents_module, relu_ntk
 
 __all__ = [
     "Kernel",

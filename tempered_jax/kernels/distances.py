@@ -1,9 +1,11 @@
 """Euclidean distances that survive large offsets, and exact detection of repeated rows."""
 
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Int, UInt
 
 # Up to here, subtracting coordinates is as fast as a matrix product, and it cannot cancel.
@@ -69,7 +71,16 @@ def _by_matrix_product(x1: Array, x2: Array) -> Array:
     def redo(i: Array, squared: Array) -> Array:
         return squared.at[rows[i]].set(jnp.sum(jnp.square(x1[rows[i]] - x2), axis=1))
 
-    return jax.lax.fori_loop(0, jnp.sum(to_redo), redo, expanded)
+    return jax.lax.fori_loop(0, _most(jnp.sum(to_redo)), redo, expanded)
+
+
+@jax.custom_batching.custom_vmap
+def _most(count: Array) -> Array:
+    """The largest count under `vmap`: a loop of uneven lengths copies its matrix at every turn."""
+    return count
+
+
+_most.def_vmap(lambda size, batched, counts: (_most(counts.max()), False))
 
 
 @_by_matrix_product.defjvp
@@ -90,26 +101,26 @@ def _centred(x1: Array, x2: Array) -> tuple[Array, Array]:
     return x1 - centre, x2 - centre
 
 
-def _fingerprints(x: Float[Array, "n features"]) -> UInt[Array, "2 n"]:
+def _fingerprints(x: Float[Any, "n features"]) -> UInt[Any, "2 n"]:
     """Two 32-bit hashes a row. Integer sums are exact in any order, unlike sums of floats."""
-    unsigned_zeros = jnp.where(x == 0, 0, jax.lax.stop_gradient(x))
-    words = as_rows(jax.lax.bitcast_convert_type(unsigned_zeros, jnp.uint32))
-    salts = _scramble(jnp.arange(1, 2 * words.shape[1] + 1, dtype=jnp.uint32)).reshape(2, -1)
+    xp = x.__array_namespace__()
+    unsigned_zeros = xp.where(x == 0, 0, x).ravel()
+    words = unsigned_zeros.view(np.uint32).reshape(len(x), x.shape[1] * x.itemsize // 4)
+    salts = _scramble(xp.arange(1, 2 * words.shape[1] + 1, dtype=np.uint32)).reshape(2, -1)
     mixed = _scramble(_scramble(words) + salts[0])
-    sums = [jnp.sum(terms, axis=1, dtype=jnp.uint32) for terms in (mixed, mixed * salts[1])]
-    return jnp.stack(sums)
+    return xp.stack([xp.sum(terms, axis=1, dtype=np.uint32) for terms in (mixed, mixed * salts[1])])
 
 
-def _scramble(words: Array) -> Array:
+def _scramble(words: Any) -> Any:
     for shift, multiplier in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):  # MurmurHash3's constants
-        words = (words ^ (words >> shift)) * jnp.uint32(multiplier)
+        words = (words ^ (words >> shift)) * np.uint32(multiplier)
     return words ^ (words >> 16)
 
 
-def first_occurrence(x: Array) -> Int[Array, " n"]:
-    """For each row, the index of the first row equal to it."""
-    position = jnp.arange(len(x))
-    high, low, order = jax.lax.sort((*_fingerprints(as_rows(x)), position), num_keys=3)
-    starts_run = (high != jnp.roll(high, 1)) | (low != jnp.roll(low, 1))
-    run_start = jax.lax.cummax(jnp.where(starts_run, position, 0))
-    return position.at[order].set(order[run_start])
+def first_occurrence(x: Any) -> Int[Any, " n"]:
+    """For each row, the index of the first row equal to it. A NumPy array compiles nothing."""
+    xp, prints = x.__array_namespace__(), _fingerprints(as_rows(x))
+    order = xp.lexsort(prints)  # which is stable
+    starts_run = (prints[:, order] != prints[:, xp.roll(order, 1)]).any(axis=0)
+    run_start = xp.maximum.accumulate(xp.where(starts_run, xp.arange(len(x)), 0))
+    return order[run_start][xp.argsort(order)]

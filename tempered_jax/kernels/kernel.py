@@ -1,4 +1,4 @@
-"""The kernel record, and kernels made from a user's own function."""
+"""The kernel record, the kernels in closed form, and those made from a user's own function."""
 
 import dataclasses
 from collections.abc import Callable
@@ -9,12 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from .._checks import BySize, at_size, check_number
+from .._checks import BySize, at_size, check_finite, check_number
 from .._precision import eager_float64
 from .._pytrees import pytree
-from .distances import as_rows, inner_products
+from .distances import as_rows, distances, inner_products, squared_distances
 
 type GramFunction = Callable[[Array, Array], Array]
+
+_BANDWIDTH_SAMPLE = 1000
 
 
 @pytree
@@ -34,7 +36,7 @@ class Kernel:
     def __call__(self, x1: ArrayLike, x2: ArrayLike) -> Float[Array, "n1 n2"]:
         if self.varies_with_size:
             raise ValueError(f"{self} has a setting that depends on n: call kernel.at(n)(x1, x2).")
-        return _evaluate(self, jnp.asarray(x1, float), jnp.asarray(x2, float))
+        return evaluate(self, jnp.asarray(x1, float), jnp.asarray(x2, float))
 
     @property
     def varies_with_size(self) -> bool:
@@ -58,7 +60,7 @@ class Kernel:
         return f"{self.name}({settings})" if settings else self.name
 
 
-def positive_settings(**settings: BySize[float]) -> dict[str, BySize[float]]:
+def _positive_settings(**settings: BySize[float]) -> dict[str, BySize[float]]:
     """A kernel's parameters, checked now unless they are functions of n."""
     return {
         name: value if callable(value) else _positive(name, value)
@@ -74,7 +76,8 @@ def _positive(name: str, value: Any) -> Any:
 
 
 @jax.jit
-def _evaluate(kernel: Kernel, x1: Array, x2: Array) -> Array:
+def evaluate(kernel: Kernel, x1: Array, x2: Array) -> Array:
+    """The Gram matrix in the type of the inputs, whereas `kernel(x1, x2)` is in the widest."""
     if as_rows(x1).shape[1] != as_rows(x2).shape[1]:
         raise ValueError(f"x1 and x2 need the same features, but have {x1.shape} and {x2.shape}.")
     try:
@@ -90,7 +93,7 @@ def _evaluate(kernel: Kernel, x1: Array, x2: Array) -> Array:
             f"The kernel {kernel} must return a {len(x1)}×{len(x2)} Gram matrix for these inputs. "
             "Wrap a neural-tangents kernel_fn in kernels.from_neural_tangents."
         )
-    return gram
+    return gram.astype(x1.dtype)
 
 
 def as_kernel(kernel: Kernel | GramFunction) -> Kernel:
@@ -109,3 +112,64 @@ def dot_product(profile: Callable[[Array], Array]) -> Kernel:
         return profile(inner_products(x1, x2))
 
     return Kernel("dot_product", gram)
+
+
+def linear() -> Kernel:
+    """x · y, which makes kernel regression minimum-norm linear regression, with no intercept.
+
+    With more examples than features the Gram matrix is singular, and needs a ridge.
+    """
+    return Kernel("linear", inner_products)
+
+
+def gaussian(bandwidth: BySize[float] = 1.0) -> Kernel:
+    """exp(−|x − y|² / w²). Without a ridge it overfits catastrophically."""
+    return Kernel("gaussian", _gaussian, _positive_settings(bandwidth=bandwidth))
+
+
+def laplace(bandwidth: BySize[float] = 1.0) -> Kernel:
+    """exp(−|x − y| / w), with the Euclidean norm. Without a ridge it is tempered."""
+    return Kernel("laplace", _laplace, _positive_settings(bandwidth=bandwidth))
+
+
+def spiky_smooth(
+    smooth: Kernel | GramFunction, spike_bandwidth: BySize[float], weight: BySize[float]
+) -> Kernel:
+    """smooth(x, y) + weight · exp(−|x − y| / spike_bandwidth), after Haas et al. (2023).
+
+    Regression with it interpolates. Yet away from the training inputs, a spike far narrower than
+    the gaps between them acts as a ridge of `weight`. So it is benign in fixed dimension d if the
+    spike shrinks faster than the gaps: `spike_bandwidth=lambda n: n ** (-3 / d)`, say.
+    """
+    settings = _positive_settings(spike_bandwidth=spike_bandwidth, weight=weight)
+    return Kernel("spiky_smooth", _spiky_smooth, {"smooth": as_kernel(smooth), **settings})
+
+
+def median_distance(x: ArrayLike) -> float:
+    """The median distance between distinct rows: a sound bandwidth for either kernel.
+
+    It looks at up to 1,000 evenly spaced rows of `x`.
+    """
+    from scipy.spatial.distance import pdist
+
+    x = np.atleast_1d(np.asarray(x))
+    check_finite("x", x)
+    sample = x[np.linspace(0, len(x) - 1, min(len(x), _BANDWIDTH_SAMPLE)).astype(int)]
+    apart = pdist(sample.reshape(len(sample), -1).astype(float))
+    if not apart.any():
+        raise ValueError("x needs at least two different rows for a bandwidth to be chosen.")
+    return float(np.median(apart[apart > 0]))
+
+
+def _gaussian(x1: Array, x2: Array, bandwidth: float) -> Array:
+    return jnp.exp(-squared_distances(x1, x2) / jnp.square(jnp.asarray(bandwidth, x1.dtype)))
+
+
+def _laplace(x1: Array, x2: Array, bandwidth: float) -> Array:
+    return jnp.exp(-distances(x1, x2) / jnp.asarray(bandwidth, x1.dtype))
+
+
+def _spiky_smooth(
+    x1: Array, x2: Array, smooth: Kernel, spike_bandwidth: float, weight: float
+) -> Array:
+    return smooth(x1, x2) + weight * laplace(spike_bandwidth)(x1, x2)

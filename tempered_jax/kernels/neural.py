@@ -1,19 +1,24 @@
 """Kernels of infinitely wide networks, from neural-tangents."""
 
 import functools
+import importlib
+import importlib.util
 import math
+import sys
+import warnings
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 from jaxtyping import Array
 
 from .._checks import check_choice, check_count, check_number
-from . import neural_tangents
 from .distances import as_rows
 from .kernel import Kernel
 
 WEIGHT_STD = math.sqrt(2)
 BIAS_STD = 0.1
+_PACKAGE = "neural_tangents"
 
 
 def relu_ntk(depth: int = 3, weight_std: float = WEIGHT_STD, bias_std: float = BIAS_STD) -> Kernel:
@@ -46,7 +51,7 @@ def relu_mlp(
     bias_std: float = BIAS_STD,
 ) -> tuple[Callable[..., Any], Callable[..., Any], Callable[..., Any]]:
     """The `stax` triple (init_fn, apply_fn, kernel_fn) of the MLP behind `relu_ntk`."""
-    stax = neural_tangents.load("stax")
+    stax = neural_tangents_module("stax")
     dense = functools.partial(stax.Dense, W_std=weight_std, b_std=bias_std)
     return stax.serial(*[dense(width), stax.Relu()] * depth, dense(outputs))
 
@@ -61,3 +66,23 @@ def _relu_ntk(depth: int, weight_std: float, bias_std: float) -> Kernel:
     return Kernel(
         f"relu_ntk(depth={depth}, weight_std={weight_std:.4g}, bias_std={bias_std:g})", gram
     )
+
+
+def neural_tangents_module(name: str = "stax") -> ModuleType:
+    """Import `neural_tangents.stax` or `neural_tangents.predict`.
+
+    The package's `__init__` needs TensorFlow and JAX internals that no longer exist. These two
+    modules need neither, so the package is registered without running it.
+    """
+    if sys.modules.get(_PACKAGE) is None:
+        spec = importlib.util.find_spec(_PACKAGE)
+        if spec is None:
+            raise ImportError(
+                "This needs neural-tangents, from the extra `ntk`. In the project's folder, add "
+                '`--extra ntk` to `uv run`, or run `pip install ".[ntk]"`.'
+            )
+        sys.modules[_PACKAGE] = importlib.util.module_from_spec(spec)
+    with warnings.catch_warnings():
+        # Its last release predates these deprecations, and users can do nothing about them.
+        warnings.simplefilter("ignore", DeprecationWarning)
+        return importlib.import_module(f"{_PACKAGE}.{name}")

@@ -1,10 +1,16 @@
-"""Barycentric weights in the Delaunay triangulation of any finite set of points."""
+"""Linear interpolation in the Delaunay triangulation of any finite set of points."""
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial import ConvexHull, Delaunay, KDTree
+from scipy.spatial import ConvexHull, Delaunay, KDTree, QhullError
+
+from ..kernels.distances import first_occurrence
+from .batch import Batch, Fits
+from .columns import from_columns, group_means, to_columns
+from .status import Status
 
 MOST_SIMPLICES = 2_000_000
 # A point this near a flat or a sphere, relative to the set's radius, lies on it. Float32 data does.
@@ -15,6 +21,27 @@ _SLACK = 1e-10  # for round-off in finding a query's face
 def simplex_count(n: int, dim: int) -> int:
     """Roughly how many Delaunay simplices n random points have in `dim` dimensions."""
     return n * math.factorial(dim)
+
+
+def interpolate(batch: Batch) -> Fits:
+    """The fits of a batch of one size."""
+    by_seed = map(_interpolate_seed, batch.x, batch.labels[0], batch.x_test)
+    test, train, *about = (np.array(part) for part in zip(*by_seed, strict=True))
+    names = ("outside_hull", "status", "reason")
+    return Fits(test, train, {k: v[:, None] for k, v in zip(names, about, strict=True)})
+
+
+def _interpolate_seed(x: np.ndarray, labels: np.ndarray, x_test: np.ndarray) -> tuple[Any, ...]:
+    x, x_test = (np.asarray(part, float).reshape(len(part), -1) for part in (x, x_test))
+    leader = first_occurrence(x)
+    merged, distinct = group_means(to_columns(np.asarray(labels, float)), leader), np.unique(leader)
+    train = from_columns(merged, labels)
+    try:
+        weights, outside = interpolation_weights(x[distinct], x_test)
+    except QhullError:
+        test = from_columns(np.full((len(x_test), merged.shape[1]), np.nan), labels)
+        return test, train, np.nan, Status.FAILED, "The inputs could not be triangulated."
+    return from_columns(weights @ merged[distinct], labels), train, outside.mean(), Status.OK, ""
 
 
 def interpolation_weights(
@@ -63,10 +90,10 @@ def _span(points: np.ndarray) -> np.ndarray:
 def _check_feasible(n: int, dim: int) -> None:
     if dim > 2 and simplex_count(n, dim) > MOST_SIMPLICES:
         largest = MOST_SIMPLICES // simplex_count(1, dim)
-        mend = f"sizes up to {largest:,}" if largest > dim else "fewer features"
+        remedy = f"sizes up to {largest:,}" if largest > dim else "fewer features"
         raise ValueError(
             f"The Delaunay triangulation of {n:,} points in {dim} dimensions would have "
-            f"millions of simplices or more. Use {mend}, or procedures.nadaraya_watson."
+            f"millions of simplices or more. Use {remedy}, or procedures.nadaraya_watson."
         )
 
 

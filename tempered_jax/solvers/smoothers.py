@@ -1,22 +1,28 @@
-"""The fast path of any learner whose predictions are linear in the labels.
+"""Linear smoothers, such as Shepard's weights, Lagrange's polynomial and nearest neighbours.
 
-Such a learner says how to fit a matrix of labels on one training set. Every noise level and class
+A smoother says how to fit a matrix of labels on one training set. Every noise level and class
 then becomes a column of that matrix, and every size and seed part of one compiled call.
 """
 
+import functools
+import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.tree_util import Partial
-from jaxtyping import Array, Bool, Float, Int, PyTree
+from jaxtyping import Array, Float, Int, PyTree
 
-from ..kernels.distances import as_rows, first_occurrence
+from .._precision import fresh
+from ..kernels.distances import as_rows, distances, first_occurrence, squared_distances
 from .batch import Batch, FitMany, Fits, Job
-from .blocks import over_seeds
-from .columns import from_columns, group_means, to_columns
+from .blocks import map_blocks, over_seeds
+from .columns import from_columns, group_means, group_sizes, to_columns
 from .status import Status
+
+_FEW_NEIGHBOURS = 16  # with more, merging the best of each size costs more than searching afresh
 
 
 class Problem(NamedTuple):
@@ -25,7 +31,7 @@ class Problem(NamedTuple):
     x: Float[Array, "n features"]
     y: Float[Array, "n columns"]
     x_test: Float[Array, "queries features"]
-    distinct: Bool[Array, " n"]  # false for a row that repeats an earlier one
+    counts: Int[Array, " n"]  # how many rows each stands for: 0 if it repeats an earlier one
     merged: Float[Array, "n columns"]  # the mean label of the rows equal to each row
     draws: PyTree  # this seed's random numbers, if the learner has any
 
@@ -48,7 +54,7 @@ def linear_smoother(
     """
 
     def fit_many(batch: Batch) -> list[Fits]:
-        return _smooth([smoother_at(n) for n in batch.sizes], batch, draw(batch))
+        return _smooth([smoother_at(n) for n in batch.sizes], fresh(batch), draw(batch))
 
     return fit_many
 
@@ -58,7 +64,92 @@ def column_bytes(job: Job) -> float:
     return 8 * (job.sizes[-1] + job.test_size) * job.levels * job.outputs
 
 
-def only_feature(name: str, problem: Problem) -> tuple[Float[Array, " n"], Float[Array, " test"]]:
+@jax.jit
+@over_seeds(shared=1)
+def _smooth(smoothers: list[Partial], batch: Batch, draws: PyTree) -> list[Fits]:
+    x, x_test = as_rows(batch.x).astype(float), as_rows(batch.x_test).astype(float)
+    if x.shape[1] != x_test.shape[1]:
+        raise ValueError(f"x_test must have {x.shape[1]} features like x, not {x_test.shape[1]}.")
+    leader = first_occurrence(x)
+
+    def fit_size(smoother: Partial, labels: Array) -> Fits:
+        y, n = to_columns(labels).astype(float), labels.shape[1]
+        merged = group_sizes(leader[:n]), group_means(y, leader)
+        result = smoother(Problem(x[:n], y, x_test, *merged, draws))
+        by_column = jnp.broadcast_to(jnp.asarray(result.status), y.shape[1:])
+        status = by_column.reshape(len(labels), -1).max(axis=1)
+        sound = jnp.repeat(status == Status.OK, y.shape[1] // len(labels))
+        test, train = (from_columns(jnp.where(sound, part, jnp.nan), labels) for part in result[:2])
+        return Fits(test, train, {"status": status})
+
+    return list(map(fit_size, smoothers, batch.labels))
+
+
+def shepard(power: Array, problem: Problem) -> Smoothed:
+    """Weights |x − xᵢ|^−power, as a softmax of their logarithms, which cannot overflow."""
+
+    def predict(queries: Array) -> Array:
+        squared = squared_distances(queries, problem.x)
+        equal = squared == 0
+        log_weights = -power / 2 * jnp.log(jnp.where(equal, 1, squared))
+        at_example = equal.any(axis=1, keepdims=True)
+        weights = jax.nn.softmax(jnp.where(at_example & ~equal, -jnp.inf, log_weights), axis=1)
+        return jnp.matmul(weights, problem.y, precision="highest")
+
+    return Smoothed(map_blocks(predict, problem.x_test, len(problem.x)), problem.merged)
+
+
+def broken_line(problem: Problem) -> Smoothed:
+    nodes, queries = _only_feature("piecewise_linear", problem)
+    order = jnp.argsort(nodes)
+    along = jax.vmap(jnp.interp, in_axes=(None, None, 1), out_axes=1)
+    return Smoothed(along(queries, nodes[order], problem.merged[order]), problem.merged)
+
+
+def lagrange(problem: Problem) -> Smoothed:
+    """The first barycentric form, Σⱼ yⱼ ℓ(t) / ((t − xⱼ) ℓ′(xⱼ)) with ℓ(t) = ∏ₖ (t − xₖ).
+
+    Unlike the second form it is backward stable on any nodes. Its products are sums of logarithms.
+    """
+    nodes, queries = _only_feature("polynomial", problem)
+    n, y, precision = len(nodes), problem.merged, jnp.finfo(nodes.dtype)
+    distinct = problem.counts > 0
+    # In units of a quarter of the range, the logarithms sum to about zero and so round least.
+    unit = jnp.where(jnp.ptp(nodes) > 0, jnp.ptp(nodes) / 4, 1)
+
+    def factors(points: Array) -> tuple[Array, Array]:
+        """log |t − xₖ| and whether t < xₖ, with a factor of 1 for a repeat of a node and for t."""
+        gaps = points[:, None] - nodes
+        gaps = jnp.where(distinct & (gaps != 0), gaps / unit, 1)
+        return jnp.log(jnp.abs(gaps)), gaps < 0
+
+    def products(points: Array) -> list[Array]:
+        return [part.sum(axis=1) for part in factors(points)]
+
+    log_slopes, slope_flips = map_blocks(products, nodes, n)
+
+    def evaluate(points: Array) -> tuple[Array, Array]:
+        logs, flips = factors(points)
+        hits = distinct & (points[:, None] == nodes)
+        terms = jnp.where(hits.any(axis=1, keepdims=True), hits, distinct)
+        log_basis = jnp.where(terms, logs.sum(axis=1, keepdims=True) - logs - log_slopes, -jnp.inf)
+        log_basis = jnp.where(hits, 0, log_basis)
+        signs = 1 - 2 * ((flips.sum(axis=1, keepdims=True) - flips - slope_flips) % 2)
+        largest = log_basis.max(axis=1, keepdims=True)
+        basis = jnp.exp(log_basis - largest + jnp.minimum(largest, 0.8 * np.log(precision.max)))
+        return (
+            jnp.matmul(signs * basis, y, precision="highest"),
+            jnp.matmul(basis, jnp.abs(y), precision="highest"),
+        )
+
+    values, magnitudes = map_blocks(evaluate, queries, n)
+    round_off = n * precision.eps * magnitudes.max(axis=0)
+    scale = jnp.maximum(jnp.abs(values).max(axis=0), jnp.abs(y).max(axis=0))
+    sound = round_off <= precision.eps ** (1 / 3) * scale
+    return Smoothed(values, y, jnp.where(sound, Status.OK, Status.ROUND_OFF))
+
+
+def _only_feature(name: str, problem: Problem) -> tuple[Float[Array, " n"], Float[Array, " test"]]:
     """The training and test inputs as numbers, for a learner that lives on a line."""
     if problem.x.shape[1] != 1:
         raise ValueError(
@@ -68,22 +159,43 @@ def only_feature(name: str, problem: Problem) -> tuple[Float[Array, " n"], Float
     return problem.x[:, 0], problem.x_test[:, 0]
 
 
-@jax.jit
+@functools.partial(jax.jit, static_argnums=0)
 @over_seeds(shared=1)
-def _smooth(smoothers: list[Partial], batch: Batch, draws: PyTree) -> list[Fits]:
-    x, x_test = as_rows(batch.x).astype(float), as_rows(batch.x_test).astype(float)
-    if x.shape[1] != x_test.shape[1]:
-        raise ValueError(f"x_test must have {x.shape[1]} features like x, not {x_test.shape[1]}.")
-    leader = first_occurrence(x)
-    distinct = leader == jnp.arange(len(x))
+def vote(ks: tuple[int, ...], x: Array, labels: tuple[Array, ...], x_test: Array) -> list[Fits]:
+    """For each size, the mean label of its k nearest rows. One search serves all the sizes."""
+    x, x_test = jax.lax.stop_gradient((x.astype(float), x_test.astype(float)))
+    sizes = [y.shape[1] for y in labels]
 
-    def fit_size(smoother: Partial, labels: Array) -> Fits:
-        y, n = to_columns(labels), labels.shape[1]
-        result = smoother(Problem(x[:n], y, x_test, distinct[:n], group_means(y, leader), draws))
-        by_column = jnp.broadcast_to(jnp.asarray(result.status), y.shape[1:])
-        status = by_column.reshape(len(labels), -1).max(axis=1)
-        sound = jnp.repeat(status == Status.OK, y.shape[1] // len(labels))
-        test, train = (from_columns(jnp.where(sound, part, jnp.nan), labels) for part in result[:2])
-        return Fits(test, train, {"status": status})
+    def search(queries: Array) -> list[Array]:
+        # float32 makes round-off a tie, and is the only type for which XLA's top_k avoids a sort.
+        closeness = -distances(queries, x).astype(jnp.float32)
+        if max(ks) > _FEW_NEIGHBOURS:
+            return [_top(closeness[:, :n], k)[1] for n, k in zip(sizes, ks, strict=True)]
+        best, nearest, found = closeness[:, :0], jnp.zeros((len(queries), 0), jnp.int32), []
+        for (start, end), k in zip(itertools.pairwise([0, *sizes]), ks, strict=True):
+            # Each size searches only the points that it adds, and the best of those before.
+            values, places = _top(closeness[:, start:end], max(ks))
+            best, order = _top(jnp.hstack([best, values]), max(ks))
+            nearest = jnp.take_along_axis(jnp.hstack([nearest, start + places]), order, axis=1)
+            found.append(nearest[:, :k])
+        return found
 
-    return list(map(fit_size, smoothers, batch.labels))
+    if max(ks) == 1:
+        near_test = map_blocks(search, x_test, len(x))
+        near_train = [first_occurrence(x)[:, None]] * len(sizes)
+    else:
+        near = map_blocks(search, jnp.concatenate([x_test, x]), len(x))
+        near_test, near_train = ([i[: len(x_test)] for i in near], [i[len(x_test) :] for i in near])
+
+    def average(y: Array, neighbours: Array) -> Array:
+        return from_columns(jnp.mean(to_columns(y)[neighbours], axis=1), y)
+
+    return [
+        Fits(average(y, test), average(y, train[: y.shape[1]]), {})
+        for y, test, train in zip(labels, near_test, near_train, strict=True)
+    ]
+
+
+def _top(values: Array, k: int) -> tuple[Array, Array]:
+    # XLA falls back to a full sort if a later slice is merged into this one.
+    return jax.lax.optimization_barrier(jax.lax.top_k(values, min(k, values.shape[1])))

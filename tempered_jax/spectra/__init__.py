@@ -1,8 +1,8 @@
 """Spectra of kernels: what `theory` needs to know about a kernel and its inputs."""
 
 from .custom import from_log_eigenvalues
+from .endless import exponential, log_powerlaw, powerlaw, superpolynomial
 from .estimated import from_data
-from .families import exponential, log_powerlaw, powerlaw, superpolynomial
 from .finite import from_eigenvalues
 from .harmonics import SphereTarget, sphere_target
 from .spectrum import Spectrum, leading_eigenvalues

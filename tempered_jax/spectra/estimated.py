@@ -7,29 +7,26 @@ eigenvalues are bent smoothly, and given a tail, until Eq. 4 returns that κ(n).
 
 import dataclasses
 import math
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
-from scipy import optimize, special
+from scipy import linalg, optimize, special
 
 from .. import kernels
 from .._checks import check_count, check_finite
 from .._precision import is_traced
 from .._pytrees import pytree
 from ..kernels.kernel import GramFunction
-from .finite import Listed
-from .gram import (
-    RESOLUTION,
-    Counts,
-    counts_by_ridge,
-    counts_by_size,
-    resolved_eigenvalues,
-    without_repeats,
-)
-from .spectrum import LOG_LAST_MODE, Decay, Modes, Spectrum
+from .finite import KernelSpectrum, Table, fixed_kernel
+from .spectrum import LOG_LAST_MODE, Decay
 
+# Eigenvalues of a Gram matrix are off by a few ε times its trace. This is far above that.
+RESOLUTION = 1e-13
+_FEWEST_EXAMPLES = 8
+_STEPS_AN_OCTAVE = 3
 _FEWEST_ROWS = 32
 _FULL_RANK = 0.9  # the share of the eigenvalues that must be resolved for a tail to be fitted
 _REACH = 1000  # κ(n) is continued to this many times the sample's size
@@ -52,51 +49,24 @@ _LOG_INDEX = np.log((_EDGES[:-1] + 1) * _EDGES[1:]) / 2
 
 @pytree
 @dataclasses.dataclass(frozen=True, eq=False)
-class FittedModes(Listed):
-    log_values: Float[np.ndarray, " nodes"]
-    weights: Float[np.ndarray, " nodes"]
-    log_rest: float
+class FittedModes(Table):
     log_least_kappa: float
     """Below this, κ rests on eigenvalues about which the sample is silent."""
-
-    def listing(self) -> tuple[Array, Array, Array]:
-        return jnp.asarray(self.log_values), jnp.asarray(self.weights), jnp.asarray(self.log_rest)
 
     def doubt(self, log_kappa: Array) -> Array:
         return jnp.where(log_kappa < self.log_least_kappa, jnp.inf, 0)
 
 
-@pytree
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class EstimatedSpectrum(Spectrum):
-    table: FittedModes
-    evidence: str = dataclasses.field(metadata={"static": True})
-    resolved_modes: float = dataclasses.field(metadata={"static": True})
-    name: str = dataclasses.field(metadata={"static": True})
+class Counts(NamedTuple):
+    """N(κ) = Σ λ/(λ + κ), the number of modes learned, at several κ in descending order."""
 
-    @property
-    def modes(self) -> Modes:
-        return self.table
-
-    @property
-    def decay(self) -> Decay:
-        return Decay("unknown", f"{self.evidence}, but no sample shows how a spectrum ends")
-
-    @property
-    def levels(self) -> int:
-        return _SINGLE_MODES
-
-    @property
-    def size(self) -> float:
-        return self.resolved_modes
-
-    def __repr__(self) -> str:
-        return self.name
+    log_kappa: np.ndarray
+    learned: np.ndarray
 
 
 def from_data(
     kernel: kernels.Kernel | GramFunction, x: ArrayLike, *, max_rows: int = 4096
-) -> EstimatedSpectrum:
+) -> KernelSpectrum:
     """The spectrum of `kernel` on the distribution that the rows of `x` were drawn from.
 
     Choose it to draw Eq. 4 on real data. Past the sample, the eigenvalues follow the power law
@@ -107,34 +77,33 @@ def from_data(
     Args:
         max_rows: Of more rows than this, a random sample is used. The work grows as its cube.
     """
-    kernel = kernels.as_kernel(kernel)
-    if is_traced((kernel, x)):
-        raise TypeError("from_data needs a concrete kernel and x. Call it outside jit.")
-    if kernel.varies_with_size:
-        raise ValueError(
-            f"kernel has a setting that depends on n: pass kernel.at(n), not {kernel}."
-        )
+    kernel = fixed_kernel(kernel, "from_data")
+    if is_traced(x):
+        raise TypeError("from_data needs a concrete x. Call it outside jit.")
     max_rows = check_count("max_rows", max_rows, at_least=_FEWEST_ROWS)
     x = np.atleast_1d(np.asarray(x))
     check_finite("x", x)
     _check_enough(len(x))
     sample = x[np.random.default_rng(0).permutation(len(x))[:max_rows]]
     with jax.core.eval_context():
-        gram = without_repeats(np.asarray(kernel(sample, sample)))
+        gram = _distinguishable(np.asarray(kernel(sample, sample)))
     _check_enough(m := len(gram))
 
     eigenvalues = resolved_eigenvalues(gram)
-    name = f"from_data({kernel}, {m:,} distinct rows)"
     if len(eigenvalues) >= _FULL_RANK * m and not _has_finite_rank(eigenvalues, gram):
-        return EstimatedSpectrum(*_with_tail(eigenvalues, gram), name)
-    return EstimatedSpectrum(*_without_tail(eigenvalues, m), name)
+        table, evidence, size = _with_tail(eigenvalues, gram)
+    else:
+        table, evidence, size = _without_tail(eigenvalues, m)
+    decay = Decay("unknown", f"{evidence}, but no sample shows how a spectrum ends")
+    name = f"from_data({kernel}, {m:,} distinct rows)"
+    return KernelSpectrum(table, decay, size, _SINGLE_MODES, name)
 
 
 def _has_finite_rank(eigenvalues: np.ndarray, gram: np.ndarray) -> bool:
     if len(eigenvalues) == len(gram) or not _ends_in_a_cliff(eigenvalues):
         return False
     # Rows that are nearly equal lower the rank too, but say nothing of the kernel.
-    return len(eigenvalues) < len(without_repeats(gram, _CLIFF * RESOLUTION * len(gram)))
+    return len(eigenvalues) < len(_distinguishable(gram, _CLIFF * RESOLUTION * len(gram)))
 
 
 def _ends_in_a_cliff(eigenvalues: np.ndarray) -> bool:
@@ -220,3 +189,55 @@ def _corrected(raw: FittedModes, counts: Counts, eigenvalues: np.ndarray, m: int
     log_values = raw.log_values + basis @ shifts
     log_values[:_SINGLE_MODES] = -np.sort(-log_values[:_SINGLE_MODES])
     return dataclasses.replace(raw, log_values=log_values, log_rest=raw.log_rest + shifts[-1])
+
+
+def _distinguishable(
+    gram: Float[np.ndarray, "m m"], resolution: float = RESOLUTION
+) -> Float[np.ndarray, "distinct distinct"]:
+    """Drop each point that the kernel cannot tell from an earlier one, be they equal or not."""
+    if not np.isfinite(gram).all():
+        raise ValueError(
+            "kernel gives NaN or infinite values on x. Scale x, or correct the kernel."
+        )
+    half = np.diag(gram) / 2
+    is_same = np.abs(half[:, None] + half - gram) <= resolution * np.abs(half)
+    kept = ~np.tril(is_same, -1).any(axis=1)
+    return gram[np.ix_(kept, kept)]
+
+
+def resolved_eigenvalues(gram: Float[np.ndarray, "m m"]) -> np.ndarray:
+    """The eigenvalues that stand out from round-off, in descending order."""
+    eigenvalues = linalg.eigvalsh(gram, check_finite=False)[::-1]
+    floor = RESOLUTION * np.trace(gram)
+    if eigenvalues[-1] < -floor / 2 or np.abs(gram - gram.T).max() > 1e-8 * np.abs(gram).max():
+        raise ValueError(
+            "kernel must be symmetric and positive semidefinite to float64 accuracy, but its Gram "
+            "matrix on x is not."
+        )
+    return eigenvalues[eigenvalues > floor]
+
+
+def counts_by_ridge(eigenvalues: np.ndarray, m: int, ridges: np.ndarray) -> Counts:
+    """With all m points and a ridge, 1/κ = tr (K + ridge·I)⁻¹ and N = tr K (K + ridge·I)⁻¹."""
+    learned = np.sum(eigenvalues / (eigenvalues + ridges[:, None]), axis=1)
+    return Counts(np.log(ridges / (m - learned)), learned)
+
+
+def counts_by_size(gram: Float[np.ndarray, "m m"]) -> Counts:
+    """Given n other points, a Gaussian process has the variance n κ(n) at a new one, on average.
+
+    One Cholesky factor holds that variance for each point and each n. The points must be in random
+    order. The least ridge that float64 resolves is added, and its share of n is taken off again.
+    """
+    m, ridge = len(gram), RESOLUTION * np.trace(gram)
+    steps = np.arange(_STEPS_AN_OCTAVE * np.log2((m - 1) / _FEWEST_EXAMPLES))[::-1]
+    sizes = np.round((m - 1) * 2 ** (-steps / _STEPS_AN_OCTAVE)).astype(int)
+    factor = linalg.cholesky(gram + ridge * np.eye(m), lower=True, overwrite_a=True)
+    # Summed from the last column back, so that no small variance is a difference of large ones.
+    from_column = np.cumsum(np.einsum("ij,ij->j", factor, factor)[::-1])[::-1]
+    later_points = (from_column - np.diag(factor) ** 2)[sizes]
+    inverse, _ = linalg.lapack.dtrtri(factor, lower=True, overwrite_c=True)
+    precisions = np.cumsum(np.square(inverse, out=inverse), axis=0, out=inverse)
+    left_out = np.array([np.sum(1 / precisions[n, : n + 1]) for n in sizes])
+    kappa = (left_out + later_points) / m / sizes
+    return Counts(np.log(kappa), sizes - ridge / kappa)

@@ -1,8 +1,9 @@
-"""Spectra given as a list of eigenvalues."""
+"""Spectra whose eigenvalues are listed: given by the user, or computed for a kernel."""
 
 import abc
 import dataclasses
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +13,7 @@ from jaxtyping import Array, ArrayLike, Float
 from .._checks import check_numbers
 from .._precision import is_traced
 from .._pytrees import pytree
+from ..kernels.kernel import GramFunction, Kernel, as_kernel
 from .spectrum import Decay, Modes, Side, Spectrum, Split, as_vector, safe_log
 
 
@@ -113,3 +115,56 @@ def from_eigenvalues(values: ArrayLike, multiplicities: ArrayLike | None = None)
     if not is_traced(counts) and np.any(counts % 1):
         raise ValueError("multiplicities must be whole numbers.")
     return FiniteSpectrum(eigenvalues, counts)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Table(Listed):
+    """Computed levels. Each kind says how far they can be trusted, in its `doubt`."""
+
+    log_values: Float[Any, " nodes"]
+    weights: Float[Any, " nodes"]
+    log_rest: Float[Any, ""]
+
+    def listing(self) -> tuple[Array, Array, Array]:
+        return jnp.asarray(self.log_values), jnp.asarray(self.weights), jnp.asarray(self.log_rest)
+
+
+@pytree
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class KernelSpectrum(Spectrum):
+    table: Table
+    tail: Decay = dataclasses.field(metadata={"static": True})
+    resolved_modes: float = dataclasses.field(metadata={"static": True})
+    named_levels: int = dataclasses.field(metadata={"static": True})
+    name: str = dataclasses.field(metadata={"static": True})
+
+    @property
+    def modes(self) -> Modes:
+        return self.table
+
+    @property
+    def decay(self) -> Decay:
+        return self.tail
+
+    @property
+    def levels(self) -> int:
+        return self.named_levels
+
+    @property
+    def size(self) -> float:
+        return self.resolved_modes
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def fixed_kernel(kernel: Kernel | GramFunction, caller: str) -> Kernel:
+    """A kernel that has one spectrum, which NumPy can compute."""
+    kernel = as_kernel(kernel)
+    if is_traced(kernel):
+        raise TypeError(f"{caller} needs a kernel with concrete settings. Call it outside jit.")
+    if kernel.varies_with_size:
+        raise ValueError(
+            f"kernel has a setting that depends on n: pass kernel.at(n), not {kernel}."
+        )
+    return kernel

@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .endless import gauss_panels
-from .funk_hecke import TRACE_NOISE, Masses
-from .harmonics import log_multiplicity
+from .harmonics import TRACE_NOISE, Masses, log_multiplicity
 from .spectrum import Decay
 
 _FIT_PRECISION = 1e-5

@@ -150,3 +150,18 @@ def leading_eigenvalues(spectrum: Spectrum, count: int) -> Float[Array, " count"
 @jax.jit(static_argnums=1)
 def _leading(modes: Modes, count: int) -> Array:
     return jnp.exp(modes.log_leading(count))
+
+
+def target_power(spectrum: Spectrum, target: Any) -> Any:
+    check_spectrum(spectrum)
+    power = np.zeros(1) if target is None else spectrum.power(target)
+    check_levels("target", np.size(power), spectrum)
+    return fresh(power)
+
+
+def check_levels(name: str, count: int, spectrum: Spectrum) -> None:
+    if spectrum.levels is not None and count > spectrum.levels:
+        raise ValueError(
+            f"{name} covers {count} eigenvalues, but {spectrum} lists {spectrum.levels}. A part of "
+            "the target that the kernel cannot express goes on an eigenvalue of 0."
+        )

@@ -11,13 +11,11 @@ from jaxtyping import Array, ArrayLike, Float
 
 from .. import kernels
 from .._checks import check_count
-from .._precision import is_traced
 from .._pytrees import pytree
 from ..kernels.kernel import GramFunction
-from . import funk_hecke
-from .finite import Listed
-from .funk_hecke import TRACE_NOISE, Masses
-from .harmonics import SphereTarget, log_multiplicity
+from . import harmonics
+from .finite import KernelSpectrum, Table, fixed_kernel
+from .harmonics import TRACE_NOISE, Masses, SphereTarget, log_multiplicity
 from .smoothness import (
     Smoothness,
     degree_rule,
@@ -26,7 +24,7 @@ from .smoothness import (
     read_smoothness,
     with_cusps,
 )
-from .spectrum import LOG_LAST_MODE, Decay, Modes, Spectrum
+from .spectrum import LOG_LAST_MODE, Decay
 
 _MAX_DIM = 1024
 _GAUSSIAN_DEGREES = 2**15
@@ -34,19 +32,13 @@ _GAUSSIAN_DEGREES = 2**15
 
 @pytree
 @dataclasses.dataclass(frozen=True, eq=False)
-class Degrees(Listed):
+class Degrees(Table):
     """Eigenvalues by degree, then quadrature nodes for the degrees after those."""
 
-    log_values: Float[Array, " nodes"]
-    weights: Float[Array, " nodes"]
     relative_errors: Float[Array, " nodes"]
-    log_rest: Float[Array, ""]
     log_rest_error: Float[Array, ""]
     log_next: Float[Array, ""]
     """The log of a bound on each eigenvalue in the rest."""
-
-    def listing(self) -> tuple[Array, Array, Array]:
-        return jnp.asarray(self.log_values), jnp.asarray(self.weights), jnp.asarray(self.log_rest)
 
     def doubt(self, log_kappa: Array) -> Array:
         gaps = jnp.where(self.log_values > -jnp.inf, self.log_values - log_kappa, -jnp.inf)
@@ -59,34 +51,9 @@ class Degrees(Listed):
 
 @pytree
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class SphereSpectrum(Spectrum):
-    table: Degrees
-    name: str = dataclasses.field(metadata={"static": True})
-    tail: Decay = dataclasses.field(metadata={"static": True})
-    degrees: int = dataclasses.field(metadata={"static": True})
-    resolved_modes: float = dataclasses.field(metadata={"static": True})
-
-    @property
-    def modes(self) -> Modes:
-        return self.table
-
-    @property
-    def decay(self) -> Decay:
-        return self.tail
-
-    @property
-    def levels(self) -> int:
-        return self.degrees
-
-    @property
-    def size(self) -> float:
-        return self.resolved_modes
-
+class SphereSpectrum(KernelSpectrum):
     def power(self, target: Any) -> ArrayLike:
         return target.power if isinstance(target, SphereTarget) else super().power(target)
-
-    def __repr__(self) -> str:
-        return self.name
 
 
 class _Levels(NamedTuple):
@@ -108,27 +75,21 @@ def on_sphere(kernel: kernels.Kernel | GramFunction, dim: int) -> SphereSpectrum
     spherical harmonics, so a target is a `sphere_target`. `theory.predict` refuses an n at which
     the errors of these eigenvalues would show.
     """
-    kernel, dim = kernels.as_kernel(kernel), check_count("dim", dim)
+    kernel, dim = fixed_kernel(kernel, "on_sphere"), check_count("dim", dim)
     if dim > _MAX_DIM:
         raise ValueError(f"dim must be at most {_MAX_DIM}, but got {dim}.")
-    if kernel.varies_with_size:
-        raise ValueError(
-            f"kernel has a setting that depends on n: pass kernel.at(n), not {kernel}."
-        )
-    if is_traced(kernel):
-        raise TypeError("on_sphere needs a kernel with concrete settings. Call it outside jit.")
     if kernel.gram is kernels.gaussian().gram:
         levels = _gaussian(float(kernel.params["bandwidth"]), dim)
         decay = Decay("fast", "The Gaussian kernel's eigenvalues fall faster than exponentially")
     else:
         with jax.core.eval_context():
-            samples = funk_hecke.sample(kernel, dim)
-        masses = funk_hecke.masses(samples, dim)
+            samples = harmonics.sample(kernel, dim)
+        masses = harmonics.masses(samples, dim)
         _check_positive(kernel, masses, samples.trace)
         if kernel.gram is kernels.laplace().gram:
             smoothness = with_cusps(1.0, 1.0)
         else:
-            circle = masses if dim == 1 else funk_hecke.masses(samples, 1)
+            circle = masses if dim == 1 else harmonics.masses(samples, 1)
             smoothness = read_smoothness(circle, samples.trace)
         levels = _with_tail(masses, samples.trace, smoothness, dim) or _without_tail(
             masses, samples.trace, smoothness, dim
@@ -137,13 +98,8 @@ def on_sphere(kernel: kernels.Kernel | GramFunction, dim: int) -> SphereSpectrum
     complete = decay.kind == "finite" and not levels.rest_error
     above_rest = levels.log_values >= levels.log_next
     resolved = levels.weights[: levels.degrees][above_rest[: levels.degrees]].sum()
-    return SphereSpectrum(
-        _padded(levels),
-        f"on_sphere({kernel}, dim={dim})",
-        decay,
-        levels.degrees,
-        math.inf if complete else float(resolved),
-    )
+    size, name = math.inf if complete else float(resolved), f"on_sphere({kernel}, dim={dim})"
+    return SphereSpectrum(_padded(levels), decay, size, levels.degrees, name)
 
 
 def _check_positive(kernel: kernels.Kernel, masses: Masses, trace: float) -> None:
@@ -168,16 +124,16 @@ def _log(values: ArrayLike) -> np.ndarray:
 
 
 def _gaussian(bandwidth: float, dim: int) -> _Levels:
-    listed = funk_hecke.count_degrees(dim, _GAUSSIAN_DEGREES)
+    listed = harmonics.count_degrees(dim, _GAUSSIAN_DEGREES)
     degrees = np.arange(listed + 1.0)
-    log_values = funk_hecke.gaussian_log_eigenvalues(degrees, dim, bandwidth)
+    log_values = harmonics.gaussian_log_eigenvalues(degrees, dim, bandwidth)
     counts = _counts(degrees, dim)
     masses = np.exp(log_values + np.log(counts))
     # The trace is 1, but a small rest is lost in that difference.
     rest = 1 - masses[:-1].sum()
     if rest < 1e-6:
         beyond = np.arange(listed, 3.0 * listed + 100)
-        log_beyond = funk_hecke.gaussian_log_eigenvalues(beyond, dim, bandwidth)
+        log_beyond = harmonics.gaussian_log_eigenvalues(beyond, dim, bandwidth)
         rest = np.exp(log_beyond + log_multiplicity(beyond, dim)).sum()
     errors = np.zeros(listed)
     return _Levels(log_values[:-1], counts[:-1], errors, listed, rest, 0.0, log_values[-1])
@@ -186,7 +142,7 @@ def _gaussian(bandwidth: float, dim: int) -> _Levels:
 def _without_tail(masses: Masses, trace: float, smoothness: Smoothness, dim: int) -> _Levels:
     """List the degrees that stand out from round-off. The rest of the trace acts as a ridge."""
     counts = _counts(np.arange(len(masses.values) + 1), dim)
-    # A degree whose mass is uncertain would spoil the rest, which is found by subtraction.
+    # A degree whose mass is uncertain would corrupt the rest, which is found by subtraction.
     kept = masses.significant & (masses.errors < 1e-6 * trace)
     values = np.where(kept, masses.values, 0)
     relative_errors = np.where(kept, masses.errors, 0) / np.where(kept, values, 1)
@@ -207,7 +163,7 @@ def _with_tail(masses: Masses, trace: float, smoothness: Smoothness, dim: int) -
     fitted = [end for end, cusp in zip(ends, smoothness.cusps, strict=True) if cusp]
     if not fitted or min(fitted) < 2 * dim + 16:
         return None
-    degrees, weights = degree_rule(funk_hecke.DEGREES)
+    degrees, weights = degree_rule(harmonics.DEGREES)
     parity = np.arange(len(degrees)) % 2
     has_law = np.array([cusp is not None for cusp in smoothness.cusps])[parity]
     modelled = has_law & (degrees > np.array(ends)[parity])
@@ -215,7 +171,7 @@ def _with_tail(masses: Masses, trace: float, smoothness: Smoothness, dim: int) -
     log_counts = log_multiplicity(degrees, dim)
     near = log_counts + np.log(degrees + 1) < LOG_LAST_MODE
     counts = weights * np.exp(np.where(near, log_counts, 0))
-    counts[: funk_hecke.DEGREES] = np.round(counts[: funk_hecke.DEGREES])
+    counts[: harmonics.DEGREES] = np.round(counts[: harmonics.DEGREES])
     remainder = trace - masses.values[computed].sum()
     remainder_error = TRACE_NOISE * trace + masses.errors[computed].sum()
 
@@ -236,9 +192,9 @@ def _with_tail(masses: Masses, trace: float, smoothness: Smoothness, dim: int) -
     values[computed] = masses.values[computed] / counts[computed]
     errors[computed] = masses.errors[computed] / counts[computed]
     relative_errors = errors / np.where(values > 0, values, np.inf)
-    listed = near | (degrees < funk_hecke.DEGREES)
+    listed = near | (degrees < harmonics.DEGREES)
     table = _log(values)[listed], (counts * near)[listed], relative_errors[listed]
-    return _Levels(*table, funk_hecke.DEGREES, rest)
+    return _Levels(*table, harmonics.DEGREES, rest)
 
 
 def _padded(levels: _Levels) -> Degrees:
@@ -248,8 +204,8 @@ def _padded(levels: _Levels) -> Degrees:
     fields: list[Any] = [
         np.pad(levels.log_values, padding, constant_values=-np.inf),
         np.pad(levels.weights, padding),
-        np.pad(levels.relative_errors, padding),
         _log(levels.rest),
+        np.pad(levels.relative_errors, padding),
         _log(levels.rest_error),
         np.float64(levels.log_next),
     ]

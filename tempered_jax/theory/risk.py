@@ -1,20 +1,32 @@
-"""Eq. 4: the risk of kernel regression at a finite n."""
+"""Eq. 4: the risk of kernel regression at a finite n, over arrays of settings."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from .._checks import check_count
-from .._precision import eager_float64, fresh
+from .._checks import check_count, check_numbers
+from .._cores import map_in_threads
+from .._precision import eager_float64, fresh, is_eager, is_traced
 from .._pytrees import pytree
-from ..spectra.spectrum import MAX_N, Modes, Spectrum, check_spectrum
-from .arguments import check_levels, check_resolved, checked_settings, target_power
-from .batching import call_padded, map_in_batches
+from ..spectra.spectrum import (
+    MAX_N,
+    Modes,
+    Spectrum,
+    as_floats,
+    check_levels,
+    check_spectrum,
+    target_power,
+)
 from .kappa import solve
 
+_NODES_AT_ONCE = 2**17
+_LEAST_PADDED = 16
+_A_THREAD = 256  # settings; their operations are too small for XLA to share among cores
 _TOLERANCE = 1e-4
 """The largest relative error that uncertain eigenvalues may leave in κ or E₀."""
 
@@ -112,3 +124,64 @@ def evaluate(modes: Modes, power: Array, n: Array, noise_var: Array, ridge: Arra
     train_risk = _scaled(solution.ridge_share**2, risk)
     fields = solution.kappa, solution.log_kappa, coefficient, bias, variance
     return Prediction(*jnp.broadcast_arrays(*fields, risk, bias + variance, train_risk))
+
+
+def checked_settings(n: Any, **others: Any) -> list[Any]:
+    """`n` and the other settings as floats, once they are valid and broadcast together."""
+    check_numbers("n", n, above=0)
+    for name, value in others.items():
+        check_numbers(name, value, at_least=0)
+    settings = {name: as_floats(value) for name, value in {"n": n, **others}.items()}
+    if not is_traced(n) and np.any(settings["n"] > MAX_N):
+        raise ValueError(f"n must be at most {MAX_N:g}. For n → ∞, use theory.limit.")
+    shapes = {name: value.shape for name, value in settings.items()}
+    try:
+        np.broadcast_shapes(*shapes.values())
+    except ValueError:
+        raise ValueError(f"These must broadcast together, but have shapes {shapes}.") from None
+    return list(settings.values())
+
+
+def check_resolved(spectrum: Spectrum, n: Any, result: Array) -> None:
+    if not is_traced(result) and (unresolved := np.isnan(np.asarray(result))).any():
+        raise ValueError(
+            f"n = {np.broadcast_to(n, unresolved.shape)[unresolved].min():g} is beyond what "
+            f"{spectrum} resolves: the answer rests on eigenvalues that are not known well enough. "
+            "Use a smaller n or a larger ridge."
+        )
+
+
+def call_padded(function: Callable[..., Any], modes: Modes, power: Any, *settings: Any) -> Any:
+    """`function(modes, power, *settings)`, where eager calls of similar size share a compilation.
+
+    Compiling takes a thousand times as long as solving for a few more values of n.
+    """
+    modes = fresh(modes)
+    if not is_eager():
+        return function(modes, power, *settings)
+    broadcast = np.broadcast_arrays(*settings)
+    shape, size = broadcast[0].shape, broadcast[0].size
+    power = np.pad(power, (0, _padded_length(len(power)) - len(power)))
+    in_threads = size > _A_THREAD and jax.default_backend() == "cpu"
+    layout = (-(-size // _A_THREAD), _A_THREAD) if in_threads else (1, _padded_length(size))
+    rows = zip(*(np.resize(x, layout) for x in broadcast), strict=True)
+    results = (map_in_threads if in_threads else map)(
+        lambda row: function(modes, power, *row), rows
+    )
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[:size].reshape(shape)[()], *results)
+
+
+def _padded_length(length: int) -> int:
+    return max(_LEAST_PADDED, 1 << (length - 1).bit_length())
+
+
+def map_in_batches(function: Callable[..., Any], nodes: int, *arrays: Array) -> Any:
+    """Apply a function of scalars to broadcast arrays, as many at once as stay in cache."""
+    broadcast = jnp.broadcast_arrays(*arrays)
+    shape, size = broadcast[0].shape, broadcast[0].size
+    batches = max(1, -(-size // max(1, _NODES_AT_ONCE // nodes)))
+    batch = -(-size // batches)
+    # Equal batches compile once, where a remainder would compile again.
+    stacked = [jnp.resize(array, (batches, batch)) for array in broadcast]
+    results = jax.lax.map(lambda row: jax.vmap(function)(*row), stacked)
+    return jax.tree.map(lambda result: result.ravel()[:size].reshape(shape), results)

@@ -7,10 +7,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike
 
 from .._precision import eager_float64
-from ..spectra.spectrum import Modes, Spectrum
-from .arguments import check_resolved, checked_settings, target_power
-from .batching import call_padded, map_in_batches
-from .risk import evaluate, predict
+from ..spectra.spectrum import Modes, Spectrum, target_power
+from .risk import call_padded, check_resolved, checked_settings, evaluate, map_in_batches, predict
 
 # The search starts from these logs of ridge / λ₁, and each round narrows it 48-fold.
 _LOG_RANGE = (-90.0, 50.0)

@@ -1,4 +1,5 @@
 import jax
+import jax.extend
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, pdist
 
 from tempered_jax import kernels, procedures
-from tempered_jax.kernels.distances import first_occurrence
+from tempered_jax.kernels.distances import first_occurrence, squared_distances
 
 # Few features are subtracted directly, and many go through a matrix product.
 FEATURES = [3, 40]
@@ -43,6 +44,23 @@ def test_distant_clusters_and_near_twins_keep_their_distances(features):
     np.testing.assert_allclose(kernels.laplace()(x, x), np.exp(-cdist(x, x)), rtol=1e-10)
 
 
+def test_under_vmap_a_near_twin_costs_one_row_and_not_one_matrix():
+    """A loop whose length differs across a batch selects its whole state at every turn."""
+    x = np.stack([points(0, 40), points(1, 40)])
+    x[1, 6:] = x[1, :6] + 1e-9
+    with jax.enable_x64(True):
+        traced = jax.jit(jax.vmap(lambda rows: squared_distances(rows, rows))).trace(x)
+        found = np.asarray(traced.lower().compile()(x))
+    np.testing.assert_allclose(found, [cdist(rows, rows, "sqeuclidean") for rows in x], rtol=1e-10)
+
+    def loops(jaxpr):
+        yield from (step.params for step in jaxpr.eqns if step.primitive.name == "while")
+        for inner in jax.extend.core.subjaxprs(jaxpr):
+            yield from loops(inner)
+
+    assert [loop["cond_jaxpr"].out_avals[0].shape for loop in loops(traced.jaxpr.jaxpr)] == [()]
+
+
 def test_images_are_flattened_and_bytes_do_not_wrap():
     images = np.random.default_rng(0).integers(0, 256, (12, 5, 4, 2), dtype=np.uint8)
     flat = images.reshape(12, -1).astype(float)
@@ -75,6 +93,7 @@ def test_first_occurrence_matches_a_plain_search(values):
     with jax.enable_x64(True):
         found = jax.jit(first_occurrence)(rows).tolist()
     assert found == [rows.tolist().index(row) for row in rows.tolist()]
+    assert first_occurrence(np.asfortranarray(rows)).tolist() == found
 
 
 def test_median_distance_ignores_repeats():

@@ -111,15 +111,39 @@ def test_the_theory_beside_a_profile_matches_it_in_high_dimension():
     assert profile.attrs["theory_regime"] == "benign"
 
 
-def test_the_fit_can_be_differentiated_in_the_ridge():
-    x, y, x_test = np.random.default_rng(0).standard_normal((3, 20, 3))
-    inverse = np.linalg.inv(laplace_gram(x, x) + 0.1 * np.eye(20))
+def test_whatever_passes_as_sound_in_float32_agrees_with_float64():
+    x, x_test = np.random.default_rng(0).uniform(-1, 1, (2, 200, 3)).astype(np.float32)
+    y, ridges = np.random.default_rng(1).standard_normal(200), np.geomspace(1e-7, 0.1, 19)
+    fits = jax.jit(jax.vmap(lambda r: kernel_regression(gaussian(2.0), r)(KEY, x, y, x_test)))
+    predictions, diagnostics = jax.device_get(fits(ridges))
+    sound = diagnostics["status"] == Status.OK
+    assert set(diagnostics["status"]) == {Status.OK, Status.SINGULAR}
+    assert np.isnan(predictions[~sound]).all()
+    gram, cross = (np.exp(-cdist(rows, x, "sqeuclidean") / 4) for rows in (x, x_test))
+    for ridge, found in zip(ridges[sound], predictions[sound], strict=True):
+        exact = cross @ np.linalg.solve(gram + ridge * np.eye(200), y)
+        assert np.linalg.norm(found - exact) < 0.01 * np.linalg.norm(exact)
+
+
+def test_a_traced_batch_keeps_its_sound_sizes_and_their_slopes_at_ridge_zero():
+    x, y = np.random.default_rng(0).standard_normal((2, 12, 3))
+    x[4], x[9] = x[1], x[2] + 1e-10  # a repeat in the smaller size, and worse in the larger
+    batch = Batch(None, x[None], (y[None, None, :8, 0], y[None, None, :, 0]), y[None])
 
     def total(ridge):
-        return kernel_regression(laplace(), ridge)(KEY, x, y, x_test).predictions.sum()
+        fits = cholesky.solve(gaussian(), ridge, batch)
+        return fits[0].test.sum(), [part.diagnostics["status"][0, 0] for part in fits]
 
-    expected = -(laplace_gram(x_test, x) @ inverse @ inverse @ y).sum()
-    assert jax.jit(jax.grad(total))(0.1) == pytest.approx(expected, rel=1e-3)
+    def exact(ridge):
+        gram, cross = (np.exp(-cdist(rows, x[:8], "sqeuclidean")) for rows in (x[:8], y))
+        values, vectors = (part[..., 1:] for part in np.linalg.eigh(gram))  # the first is zero
+        return (cross @ vectors @ (y[:8, 0] @ vectors / (values + ridge))).sum()
+
+    with jax.enable_x64(True):
+        (value, statuses), slope = jax.device_get(jax.jit(jax.value_and_grad(total, 0, True))(0.0))
+    assert statuses == [Status.OK, Status.SINGULAR]
+    assert value == pytest.approx(exact(0), rel=1e-10)
+    assert slope == pytest.approx((exact(1e-6) - exact(-1e-6)) / 2e-6, rel=1e-6)
 
 
 def test_a_negative_ridge_and_nan_data_are_named():
@@ -155,7 +179,7 @@ def test_theory_calls_a_ridge_tempered_if_the_kernel_cannot_express_the_target()
 
 @pytest.mark.parametrize("tiles", [1, 2, 7])
 def test_tiles_change_nothing_with_repeats_uneven_sizes_and_a_singular_end(tiles, monkeypatch):
-    monkeypatch.setattr(cholesky.tiles, "tile_count", lambda n: tiles)
+    monkeypatch.setattr(cholesky, "tile_count", lambda n: tiles)
     generator = np.random.default_rng(0)
     x, x_test = generator.normal(size=(2, 103, 20)), generator.normal(size=(2, 9, 20))
     x[:, 50], x[0, 90] = x[:, 3], x[0, 5] + 1e-9  # a repeat, and for one seed a near repeat

@@ -10,8 +10,7 @@ import tempered_jax as tj
 from tempered_jax import kernels
 from tempered_jax.kernels.distances import distances
 from tempered_jax.procedures import Batch, Job, Status, eigenpro, kernel_regression
-from tempered_jax.solvers import eigenpro_epoch
-from tempered_jax.solvers.eigenpro_batches import arrange
+from tempered_jax.solvers import gauss_seidel
 
 KEY = jax.random.key(0)
 N = 520  # four batches
@@ -39,6 +38,7 @@ def steps(x, y, kernel=kernel(), ridge=0.0, x_test=None, **limits):  # noqa: B00
     return kernel_regression(kernel, ridge, eigenpro(**limits)).fit.steps(batch)
 
 
+@jax.enable_x64(True)
 def fit(*arguments, **options):
     return jax.tree.map(lambda part: part[0], steps(*arguments, **options).run())
 
@@ -143,13 +143,14 @@ def test_running_out_of_epochs_is_reported_with_the_true_loss():
         (kernel(width=1e-3), Status.NEAR_IDENTITY),
     ],
 )
-def test_trouble_is_named_and_spoilt_predictions_are_withheld(trouble, status):
+def test_trouble_is_named_and_wrong_predictions_are_withheld(trouble, status):
     fits = fit(*sample(), trouble, max_epochs=2)
     assert fits.diagnostics["status"][1] == status
     for part in (fits.test, fits.train):
         assert (np.isfinite(part[1]) == status.has_value).all()
 
 
+@jax.enable_x64(True)
 def test_a_saved_state_resumes_exactly():
     first, second = steps(*sample()), steps(*sample())
     state = jax.tree.map(np.copy, first.advance(first.init()))
@@ -157,29 +158,59 @@ def test_a_saved_state_resumes_exactly():
     np.testing.assert_array_equal(resumed.test, first.run().test)
 
 
+@jax.enable_x64(True)
+def test_an_epoch_is_one_program_that_leaves_its_state_on_the_device():
+    iteration = steps(*sample())
+    state = iteration.advance(iteration.init())
+    assert all(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(state))
+    program = jax.make_jaxpr(iteration.advance)(state)  # which no look at a value would survive
+    assert len(program.eqns) == 1
+    assert "callback" not in str(program)
+
+
+def test_a_trace_takes_the_same_epochs_and_has_the_direct_solve_s_gradient():
+    (x, y), (x_test, _) = sample(), sample(1)
+
+    def risk(settings):
+        width, ridge = settings
+        fits = steps(x, y, kernel(width=width), ridge, x_test).run()
+        return jnp.mean(fits.test**2), fits.diagnostics
+
+    def exact(width, ridge):
+        weights = np.linalg.solve(np.exp(-cdist(x, x) / width) + ridge * np.eye(N), y.T)
+        return np.mean((np.exp(-cdist(x_test, x) / width) @ weights) ** 2)
+
+    at = np.array([1.0, 0.1])
+    (value, diagnostics), slopes = jax.jit(jax.value_and_grad(risk, has_aux=True))(at)
+    eager = fit(x, y, ridge=0.1, x_test=x_test)
+    assert (np.asarray(diagnostics["status"]) == Status.OK).all()
+    np.testing.assert_array_equal(diagnostics["epochs"][0], eager.diagnostics["epochs"])
+    assert value == pytest.approx(np.mean(eager.test**2), rel=1e-4)
+    # The fit is good to the root of the tolerance, and so is the gradient that starts from it.
+    expected = [(exact(*at + h) - exact(*at - h)) / 2e-6 for h in 1e-6 * np.eye(2)]
+    np.testing.assert_allclose(slopes, expected, rtol=1e-2)
+
+
 def test_every_row_is_in_one_batch():
     for n in (1, 2, 3, 257, 1999):
-        batches, used = arrange(np.random.default_rng(0).normal(size=(n, 2)), np.arange(n))
-        assert sorted(batches[used]) == list(range(n))
+        x = np.random.default_rng(0).normal(size=(n, 2))
+        order = np.ravel(jax.jit(gauss_seidel.arrange)(x, np.ones(n, bool)))
+        assert sorted(order[:n]) == list(range(n))
+        assert (order[n:] == n).all()
 
 
-def test_memory_is_linear_in_n_and_the_plan_covers_it(monkeypatch):
+def test_memory_is_linear_in_n_and_the_plan_covers_it():
     procedure, n = kernel_regression(kernels.laplace(), solver="eigenpro"), 200_000
     assert procedure.fit.memory(Job((n,), 1, 1000, (3,), 1)) < 8 * n * 9000 + 2**30
 
-    x = np.random.default_rng(0).normal(size=(1536, 3))
-    batches, used = arrange(x, np.arange(len(x)))
-    residual, outcomes = x[batches, :1], []
+    x, ones = np.random.default_rng(0).normal(size=(12, 128, 3)), np.ones((12, 128))
+    points, outcomes = gauss_seidel.Points(kernels.laplace(), x, ones, 0 * ones), []
     for room, count in [(2**30, 55), (10 * 4 * 128**2, 10), (0, 0)]:
-        monkeypatch.setattr(eigenpro_epoch, "KEPT_BYTES", room)
-        with jax.enable_x64(True):
-            system = eigenpro_epoch.prepare(
-                kernels.laplace(), 0.0, jax.numpy.array(x[batches]), used
-            )
-            outcomes.append(eigenpro_epoch.epoch(kernels.laplace(), system, residual))
+        system = gauss_seidel.prepare(points, np.float32, room)
+        outcomes.append(jax.jit(gauss_seidel.epoch)(system, x[..., :1]))
         held = sum(part.nbytes for part in jax.tree.leaves(system))
-        assert len(system.kept) == count
-        assert held < procedure.fit.memory(Job((len(x),), 1, 1, (3,), 1))
+        assert len(system.blocks) == 2 * 12 + count
+        assert held < procedure.fit.memory(Job((ones.size,), 1, 1, (3,), 1))
         np.testing.assert_array_equal(outcomes[-1], outcomes[0])  # keeping blocks changes nothing
 
 
@@ -195,9 +226,8 @@ def test_a_direct_call_picks_by_its_own_size(monkeypatch):
     monkeypatch.setattr("tempered_jax.procedures.kernel_machines.LARGEST_DIRECT_SIZE", N - 1)
     x, y = sample()
     procedure = kernel_regression(kernel())
-    with pytest.raises(TypeError, match='solver="direct"'):  # only EigenPro refuses to be traced
-        jax.eval_shape(lambda: procedure(KEY, x, y[0], x))
-    jax.eval_shape(lambda: procedure(KEY, x[1:], y[0, 1:], x))
+    assert "epochs" in jax.eval_shape(lambda: procedure(KEY, x, y[0], x)).diagnostics
+    assert "epochs" not in jax.eval_shape(lambda: procedure(KEY, x[1:], y[0, 1:], x)).diagnostics
 
 
 @pytest.mark.parametrize(("solver", "n"), [("direct", 10**6), ("auto", 10**9)])

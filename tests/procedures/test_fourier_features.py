@@ -11,7 +11,7 @@ import tempered_jax as tj
 from tempered_jax import procedures
 from tempered_jax._precision import eager_float64
 from tempered_jax.procedures import Status
-from tempered_jax.procedures.fourier_features import draw_waves
+from tempered_jax.solvers.least_squares import draw_waves
 
 KEY = jax.random.key(0)
 X, QUERIES = np.random.default_rng(0).standard_normal((2, 16, 2))

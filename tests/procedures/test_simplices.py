@@ -119,4 +119,5 @@ def test_a_failed_triangulation_costs_only_its_own_size(monkeypatch):
     task = tj.tasks.from_arrays(normal(0, 50, 2), normal(1, 50))
     profile = tj.noise_profile(procedures.simplicial(), task, [10, 20], [0], seeds=1).squeeze()
     assert list(profile["status"]) == ["ok", "failed"]
-    assert profile["reason"].values[1].endswith("QH6271 qhull topology error")
+    assert "QH6271" not in profile["reason"].values[1]  # Qhull's text may quote a point
+    assert "could not be triangulated" in profile["reason"].values[1]

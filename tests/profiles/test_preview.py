@@ -15,7 +15,7 @@ from tempered_jax.profiles import outlook, progress, timing, units
 from tempered_jax.profiles.storage import checkpoints
 from tempered_jax.profiles.study import Grid
 from tempered_jax.profiles.timing import Timetable, Trial
-from tempered_jax.solvers import eigenpro_solver
+from tempered_jax.solvers import eigenpro as eigenpro_solver
 
 
 def test_a_dry_run_lists_what_is_left_from_the_saved_times_and_changes_nothing(tmp_path):

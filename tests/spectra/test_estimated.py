@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tempered_jax import kernels, spectra, theory
-from tempered_jax.spectra.gram import counts_by_size
+from tempered_jax.spectra.estimated import counts_by_size
 
 M = 400
 LINEAR = kernels.dot_product(lambda product: product)
@@ -143,4 +143,4 @@ def test_a_rank_just_under_the_samples_size_is_finite():
 def test_rows_that_are_nearly_equal_do_not_end_a_spectrum():
     x = np.random.default_rng(0).standard_normal((200, 30))
     x[1] = x[0] + 1e-6
-    assert "fall like" in spectra.from_data(kernels.gaussian(5.0), x).evidence
+    assert "fall like" in spectra.from_data(kernels.gaussian(5.0), x).decay.evidence

@@ -1,0 +1,94 @@
+"""Regression on random Fourier features, by QR: their Gram matrix would square the condition."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.linalg import cho_solve, solve_triangular
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from .blocks import map_blocks
+from .linear_systems import LARGEST_ROUND_OFF, differentiated_as, implicit_solve
+from .smoothers import Problem, Smoothed
+from .status import Status
+
+_PROBES = 4
+
+
+@functools.partial(jax.jit, static_argnums=(1, 2))
+@functools.partial(jax.vmap, in_axes=(0, None, None))
+def draw_waves(
+    key: PRNGKeyArray, p: int, dim: int
+) -> tuple[Float[Array, "p dim"], Float[Array, " p"]]:
+    """For each key, p frequencies and phases. A smaller p gives the first of them."""
+    keys = jax.vmap(jax.random.fold_in, in_axes=(None, 0))(key, jnp.arange(p))
+    # A key gives other numbers in float64, so they are drawn in float32 in either precision.
+    normals = jax.vmap(lambda key: jax.random.normal(key, (dim + 1,), jnp.float32))(keys)
+    normals = normals.astype(float)
+    phases = np.pi * jax.lax.erf(normals[:, 0] / np.sqrt(2))  # uniform on (−π, π)
+    return np.sqrt(2) * normals[:, 1:], phases
+
+
+@jax.default_matmul_precision("highest")
+def on_cosines(indices: Array, bandwidth: Array, ridge: Array | None, problem: Problem) -> Smoothed:
+    """Regress on as many of the problem's waves as there are `indices`."""
+    frequencies, phases = (part[: len(indices)] for part in problem.draws)
+
+    def cosines(x: Array) -> Array:
+        return np.sqrt(2 / len(phases)) * jnp.cos(jnp.inner(x, frequencies) / bandwidth + phases)
+
+    weights, status = least_squares(design := cosines(problem.x), ridge, problem)
+    test = map_blocks(lambda queries: cosines(queries) @ weights, problem.x_test, len(phases))
+    return Smoothed(test, design @ weights, status)
+
+
+def least_squares(
+    design: Float[Array, "n p"], ridge: Array | None, problem: Problem
+) -> tuple[Float[Array, "p columns"], Array]:
+    """The weights of least norm, and a status. A ridge of None is 0, in a smaller matrix."""
+    (n, p), penalty = design.shape, 0.0 if ridge is None else ridge
+
+    def stacked(tall: Array, diagonal: Array) -> Array:
+        tall = tall if ridge is None else jnp.vstack([tall, jnp.diag(jnp.sqrt(diagonal))])
+        return jax.lax.stop_gradient(tall)
+
+    if p < n:
+        tall = stacked(design, jnp.full(p, penalty))
+        y = jnp.pad(jax.lax.stop_gradient(problem.y), ((0, len(tall) - n), (0, 0)))
+        # Factoring the labels along with the features gives Qᵀy without forming Q.
+        both = jnp.linalg.qr(jnp.hstack([tall, y]), mode="r")
+        factor, weights = both[:p, :p], solve_triangular(both[:p, :p], both[:p, p:])
+        weights = differentiated_as(_primal, weights, factor, design, penalty, problem.y)
+    else:
+        # With the repeats last, the leading block of the factor is that of the distinct rows.
+        order = jnp.argsort(problem.counts == 0, stable=True)
+        counts = problem.counts[order]
+        rows, y = (jnp.where(counts[:, None] > 0, a[order], 0) for a in (design, problem.merged))
+        diagonal = penalty / jnp.maximum(counts, 1)  # c equal rows share one ridge
+        basis, factor = jnp.linalg.qr(stacked(rows.T, diagonal))
+        factor = jnp.where(counts > 0, factor, jnp.eye(n))
+        weights = basis[:p] @ solve_triangular(factor, jax.lax.stop_gradient(y), trans="T")
+        weights = differentiated_as(_dual, weights, factor, rows, diagonal[:, None], y)
+
+    # ε · |R| · |R⁻¹|, in Frobenius norms, overestimates the relative error of the predictions.
+    probes = np.random.default_rng(0).standard_normal((len(factor), _PROBES))
+    inverse_norm = jnp.linalg.norm(solve_triangular(factor, probes)) / np.sqrt(_PROBES)
+    round_off = jnp.finfo(factor.dtype).eps * jnp.linalg.norm(factor) * inverse_norm
+    return weights, jnp.where(round_off < LARGEST_ROUND_OFF, Status.OK, Status.SINGULAR)
+
+
+@jax.default_matmul_precision("highest")
+def _primal(factor: Array, design: Array, ridge: Array, y: Array) -> Array:
+    return _normal_solve(factor, design, ridge, design.T @ y)
+
+
+@jax.default_matmul_precision("highest")
+def _dual(factor: Array, design: Array, ridge: Array, y: Array) -> Array:
+    return design.T @ _normal_solve(factor, design.T, ridge, y)
+
+
+def _normal_solve(factor: Array, tall: Array, ridge: Array, right: Array) -> Array:
+    return implicit_solve(
+        lambda w: tall.T @ (tall @ w) + ridge * w, lambda b: cho_solve((factor, False), b), right
+    )

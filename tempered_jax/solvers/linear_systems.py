@@ -1,0 +1,48 @@
+"""What the solvers of (K + ridge·I) α = y share: when to doubt α, and how to differentiate it."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int, PyTree
+
+from .status import Status
+
+LARGEST_ROUND_OFF = 1e-2
+"""The most that a solver's overestimate of its relative error may be."""
+
+SIMILARITY_ROWS = 64
+_NEAR_IDENTITY = 0.02
+
+
+def similarity_status(rows: Float[Array, "few n"], sizes: Int[Any, " sizes"]) -> Array:
+    """NEAR_IDENTITY where the first rows of K have next to nothing off the diagonal, else OK."""
+    others = jnp.where(jnp.eye(len(rows), rows.shape[1], dtype=bool), 0, jnp.abs(rows))
+    in_size = jnp.arange(rows.shape[1]) < sizes[:, None]
+    nearest = jnp.max(jnp.where(in_size, others[:, None], 0), axis=2) / jnp.diagonal(rows)[:, None]
+    mean = jnp.mean(nearest, axis=0, where=jnp.arange(len(rows))[:, None] < sizes)
+    return jnp.where((sizes > 1) & (mean < _NEAR_IDENTITY), Status.NEAR_IDENTITY, Status.OK)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def differentiated_as(formula: Callable[..., PyTree], value: PyTree, *arguments: PyTree) -> PyTree:
+    """`value`, with the derivatives of `formula(*arguments)`, which must equal it.
+
+    A solver's own loops and factors have no derivatives, or NaN ones at repeated rows and at
+    ridge 0. The formula runs only when the caller differentiates.
+    """
+    return value
+
+
+@differentiated_as.defjvp
+def _by_formula(formula: Callable[..., PyTree], primals: Any, tangents: Any) -> PyTree:
+    return differentiated_as(formula, *primals), jax.jvp(formula, primals[1:], tangents[1:])[1]
+
+
+def implicit_solve(
+    multiply: Callable[[Array], Array], solve: Callable[[Array], Array], right: Array
+) -> Array:
+    """`solve(right)`, differentiated through the symmetric matrix of `multiply` alone."""
+    return jax.lax.custom_linear_solve(multiply, right, lambda _, b: solve(b), symmetric=True)

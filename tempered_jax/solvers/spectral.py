@@ -1,0 +1,159 @@
+"""Kernel fits from one eigendecomposition of K: every ridge, and every time of gradient flow."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from .._precision import array_module, fresh, is_eager, to_host
+from ..kernels import Kernel
+from .batch import Batch, Fits, Steps
+from .blocks import kernel_product, over_seeds
+from .columns import from_columns, to_columns
+from .linear_systems import LARGEST_ROUND_OFF, SIMILARITY_ROWS, differentiated_as, similarity_status
+from .status import Status
+
+_TIE = 2.0**-26  # half the digits of float64
+_FIRST_TIME = -2  # as a power of ten
+_TIMES_PER_DECADE = 10
+_TOO_LATE = "At so late a time the flow would follow round-off. Use an earlier time, or infinity."
+
+
+@jax.jit
+@over_seeds(shared=2)
+@jax.default_matmul_precision("highest")
+def tune_ridge(
+    kernel: Kernel, ridges: Float[Array, " grid"] | None, x: Array, labels: Array, x_test: Array
+) -> Fits:
+    """For each noise level, the fit at the one of the ascending `ridges` that predicts best.
+
+    With G = (K + ridge·I)⁻¹, leaving example i out gives it the residual (G y)ᵢ / Gᵢᵢ.
+    """
+    x, y, levels = x.astype(float), to_columns(labels).astype(float), len(labels)
+    gram, eps = kernel(x, x), jnp.finfo(x.dtype).eps
+    if ridges is None:  # from the least that float64 resolves to enough to predict all but zero
+        ridges = jnp.abs(jnp.trace(gram)) * np.logspace(-12, 2, 57)
+    values, vectors = jnp.linalg.eigh(jax.lax.stop_gradient(gram), symmetrize_input=False)
+    rotated = vectors.T @ jax.lax.stop_gradient(y)
+    inverses = 1 / (values + jax.lax.stop_gradient(ridges)[:, None])
+
+    def loo_error(inverse_and_diagonal: tuple[Array, Array]) -> Float[Array, " levels"]:
+        inverse, diagonal = inverse_and_diagonal
+        residuals = vectors @ (inverse[:, None] * rotated) / diagonal[:, None]
+        return jnp.mean(jnp.square(residuals).reshape(len(x), levels, -1), axis=(0, 2))
+
+    errors = jax.lax.map(loo_error, (inverses, jnp.inner(inverses, jnp.square(vectors))))
+    sound = LARGEST_ROUND_OFF * (values[0] + ridges) > eps * values[-1]
+    errors = jnp.where(sound[:, None], errors, jnp.inf)
+    # Ties go to the larger ridge, so that round-off never decides.
+    tied = errors <= (1 + max(_TIE, 32 * eps)) * jnp.min(errors, axis=0)
+    best = len(ridges) - 1 - jnp.argmax(tied[::-1], axis=0)
+
+    by_column = jnp.repeat(best, y.shape[1] // levels)
+    found = vectors @ (inverses[by_column].T * rotated), errors[best, jnp.arange(levels)]
+    weights, error = differentiated_as(_leave_one_out, found, gram, ridges[best], y)
+    test, train = kernel_product(kernel, x_test, x, weights), y - ridges[by_column] * weights
+    status = similarity_status(gram[:SIMILARITY_ROWS], np.array([len(x)]))
+    test, train, ridge, error = (
+        jnp.where(sound[-1], part, jnp.nan) for part in (test, train, ridges[best], error)
+    )
+    status = jnp.where(sound[-1], status, Status.SINGULAR)
+    diagnostics = {"status": status, "ridge": ridge, "loo_error": error}
+    return Fits(from_columns(test, labels), from_columns(train, labels), diagnostics)
+
+
+@jax.default_matmul_precision("highest")
+def _leave_one_out(gram: Array, ridges: Float[Array, " levels"], y: Array) -> tuple[Array, Array]:
+    inverses = jnp.linalg.inv(gram + ridges[:, None, None] * jnp.eye(len(y)))
+    weights = inverses @ y.reshape(len(y), len(ridges), -1).swapaxes(0, 1)
+    residuals = weights / jnp.diagonal(inverses, 0, 1, 2)[..., None]
+    return to_columns(weights), jnp.mean(jnp.square(residuals), axis=(1, 2))
+
+
+class _Decomposed(NamedTuple):
+    gram: Float[Array, "n n"]
+    values: Float[Array, " n"]
+    vectors: Float[Array, "n n"]
+    cross: Float[Array, "queries n"]
+
+
+def gradient_flow(kernel: Kernel, end: float, batch: Batch) -> Steps:
+    """The flow at time zero, at geometric steps that are the same for every `end`, and at `end`.
+
+    neural-tangents' `predict` has this closed form too, but cannot serve: it leaves the caller's
+    trace to decompose K, and the derivative of that decomposition is NaN at repeated eigenvalues.
+    """
+    x, (labels,), x_test = fresh((batch.x, batch.labels, batch.x_test))
+    decomposed, xp = _decompose(kernel, x, x_test), array_module()
+    last = xp.maximum(xp.round(_TIMES_PER_DECADE * (xp.log10(end) - _FIRST_TIME)), 0) + 1
+
+    def read(state: dict[str, Any]) -> Fits:
+        fits = _flow_at(state["step"], last, end, decomposed, labels)
+        if is_eager():
+            fits = to_host(fits)
+            fits.diagnostics["reason"] = np.where(fits.diagnostics["status"], _TOO_LATE, "")
+        return fits
+
+    return Steps(
+        lambda: {"step": np.zeros((), np.int32)},
+        lambda state: {"step": state["step"] + 1},
+        lambda state: state["step"] >= last,
+        read,
+    )
+
+
+@jax.jit
+@over_seeds(shared=1)
+def _decompose(kernel: Kernel, x: Array, x_test: Array) -> _Decomposed:
+    gram = kernel(x, x)
+    values, vectors = jnp.linalg.eigh(jax.lax.stop_gradient(gram), symmetrize_input=False)
+    return _Decomposed(gram, values, vectors, kernel(x_test, x))
+
+
+@jax.jit
+@over_seeds(shared=3)
+@jax.default_matmul_precision("highest")
+def _flow_at(step: Array, last: Array, end: Array, parts: _Decomposed, labels: Array) -> Fits:
+    gram, values, vectors, cross = parts
+    on_the_way = 10 ** (_FIRST_TIME + (step.astype(float) - 1) / _TIMES_PER_DECADE)
+    time = jnp.where(step >= last, end, jnp.where(step > 0, on_the_way, 0))
+    rate, y = time / labels[0].size, to_columns(labels).astype(float)
+    weights = rate * _filtered(rate * gram, rate * values, vectors, y)
+    # The flow amplifies the round-off in K by this much. No spectrum bounds it in the long run.
+    gain = rate * values[-1] * _filter(rate * values[0])
+    round_off = jnp.maximum(jnp.finfo(y.dtype).eps * gain, np.finfo(float).eps * time * gram.max())
+    sound = round_off <= LARGEST_ROUND_OFF
+    test, train = (
+        from_columns(jnp.where(sound, part @ weights, jnp.nan), labels) for part in (cross, gram)
+    )
+    status = jnp.where(sound, Status.OK, Status.SINGULAR)
+    return Fits(test, train, {"status": status[None], "time": time[None]})
+
+
+def _filter(z: Array) -> Array:
+    """(1 − exp(−z)) / z, by its series near zero."""
+    small = jnp.abs(z) < jnp.finfo(z.dtype).eps ** (1 / 4)
+    return jnp.where(small, 1 - z / 2 + z * z / 6, -jnp.expm1(-z) / jnp.where(small, 1, z))
+
+
+@jax.custom_jvp
+def _filtered(matrix: Array, values: Array, vectors: Array, y: Array) -> Array:
+    """`_filter` of a symmetric matrix whose decomposition is known, times y."""
+    return vectors @ (_filter(values)[:, None] * (vectors.T @ y))
+
+
+@_filtered.defjvp
+@jax.default_matmul_precision("highest")
+def _daleckii_krein(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    """In the eigenbasis, the derivative is the filter's divided differences times the matrix's."""
+    (matrix, *_, y), (d_matrix, *_, dy) = primals, tangents
+    values, vectors = jnp.linalg.eigh(matrix)  # afresh, so that a second derivative sees it move
+    gaps, middles = values[:, None] - values, (values[:, None] + values) / 2
+    filtered = _filter(values)
+    close = jnp.abs(gaps) < jnp.finfo(y.dtype).eps ** (1 / 3) * (1 + jnp.abs(middles))
+    _, slopes = jax.jvp(_filter, (middles,), (jnp.ones_like(middles),))
+    slopes = jnp.where(close, slopes, (filtered[:, None] - filtered) / jnp.where(close, 1, gaps))
+    moved = (slopes * (vectors.T @ d_matrix @ vectors)) @ (vectors.T @ y)
+    return _filtered(*primals), vectors @ (moved + filtered[:, None] * (vectors.T @ dy))
