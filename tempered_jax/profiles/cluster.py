@@ -14,7 +14,7 @@ import cloudpickle
 import distributed
 import jax
 
-from ..kernels import neural_tangents
+from ..kernels import neural_tangents_module
 from .devices import Machine, this_machine
 from .study import Grid, Study
 from .units import UnitResult
@@ -59,7 +59,7 @@ class _Sweep(distributed.WorkerPlugin):
         """One copy for all of a worker's units, so that they share their compilations."""
         if self._uses_neural_tangents:
             with contextlib.suppress(ImportError):  # then unpickling says so, if it is needed
-                neural_tangents.load()
+                neural_tangents_module("stax")
         runner, self._pickled = cloudpickle.loads(self._pickled), b""
         return runner
 
