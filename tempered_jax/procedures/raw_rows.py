@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from ..solvers.batch import Job
-from ..tasks import PreparedTask, Task
+from ..tasks import Task
 from .contract import Fit, FitFunction, PerJob, Procedure
 
 
@@ -18,13 +18,13 @@ def with_raw_rows(procedure: Procedure, task: Task) -> tuple[Procedure, Task]:
     `procedure` comes from `from_sklearn` or `from_function`, and `task` from `tasks.from_table`.
     The learner gets the same rows and labels as any other on that task.
     """
-    if not isinstance(task, PreparedTask) or task.row_numbers is None:
+    frame: Any = getattr(task, "frame", None)
+    if (numbered := getattr(task, "row_numbers", None)) is None:
         raise ValueError("Only a table has raw rows to give. Leave out `raw`.")
     if not isinstance(procedure, Procedure):
         raise TypeError("Wrap the learner in procedures.from_sklearn or from_function first.")
     if getattr(procedure.fit, "theory", None) or not procedure.runs_on_host:
         raise ValueError(f"{procedure.name} needs numbers, so it cannot take raw rows.")
-    frame, numbered = task.frame, task.row_numbers
 
     def fit(key: PRNGKeyArray, x: np.ndarray, y: Any, x_test: np.ndarray, job: Job) -> Fit:
         train, test = (frame.iloc[rows[:, 0]].reset_index(drop=True) for rows in (x, x_test))

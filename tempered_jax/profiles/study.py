@@ -39,7 +39,7 @@ class Study:
 
     def keys(self, repeats: Sequence[int]) -> PRNGKeyArray:
         root = jax.random.key(self.seed, impl="threefry2x32")
-        return jax.vmap(jax.random.fold_in, (None, 0))(root, np.array(repeats))
+        return jax.numpy.stack([jax.random.fold_in(root, repeat) for repeat in repeats])
 
     def draw(self, unit: "Grid", on_device: bool = False) -> tuple[Batch, Labels]:
         """A fixed set of examples is drawn where it lies, and a user's noise model runs there."""

@@ -42,8 +42,8 @@ def gaussian_eigenfunctions(
     coefficients = _coefficients(target, len(eigenvalues))
 
     def sample(key: PRNGKeyArray, n: int) -> tuple[np.ndarray, np.ndarray]:
-        xp, drawn = array_module(), jax.random.normal(key, (n, len(eigenvalues)), "float32")
-        eigenfunctions = xp.asarray(drawn).astype(float)
+        xp, drawn = array_module(), jax.random.normal(key, (n * len(eigenvalues),), "float32")
+        eigenfunctions = xp.asarray(drawn).astype(float).reshape(n, -1)
         labels = xp.sum(eigenfunctions * fresh(coefficients), axis=1)  # a product would be in TF32
         return eigenfunctions * np.sqrt(eigenvalues), labels
 

@@ -10,7 +10,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from .._precision import array_module, is_eager
 
-_FEWEST = 4096
+_BLOCK = 4096
 
 
 def uniforms(key: PRNGKeyArray, n: int) -> Any:
@@ -33,16 +33,19 @@ def numpy_generator(key: PRNGKeyArray) -> np.random.Generator:
 
 def _first(key: PRNGKeyArray, n: int) -> Any:
     if not is_eager():
-        return _stream(key, n)
-    length = _FEWEST
-    while length < n:  # a few lengths, and so a few compilations, serve every size
-        length *= 8
-    return np.asarray(_stream(key, length))[:, :n]
+        return _stream(key, 0, n)
+    return np.hstack([_block(key, start) for start in range(0, max(n, 1), _BLOCK)])[:, :n]
 
 
-@functools.partial(jax.jit, static_argnums=1)
-def _stream(key: PRNGKeyArray, length: int) -> Array:
-    keys = jax.vmap(jax.random.fold_in, (None, 0))(key, jnp.arange(length))
+def _stream(key: PRNGKeyArray, start: Any, length: int) -> Array:
+    keys = jax.vmap(jax.random.fold_in, (None, 0))(key, start + jnp.arange(length))
     rows = jax.vmap(lambda key: jax.random.uniform(key, (3,), jnp.float32))(keys).T
     # The middle of each of float32's 2²³ steps, since the ends would give an infinite normal.
     return rows.at[2].set(np.float32(np.sqrt(2)) * jax.lax.erf_inv(2 * rows[2] - 1 + 2.0**-23))
+
+
+# One quick compilation serves every size.
+_block = jax.jit(
+    functools.partial(_stream, length=_BLOCK),
+    compiler_options={"xla_backend_optimization_level": 1},
+)
