@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,9 @@ Only MNIST was used whole. The other image sets are small samples, whose sizes a
 errors cannot be compared with published ones. The data is by LeCun, Cortes and Burges (MNIST),
 Krizhevsky (CIFAR-10), Netzer et al. (SVHN) and Darlow et al. (CINIC-10).
 
-`python -m experiments.gallery` writes this page from the runs' folders.
+Each run names its version. Versions differ in their random draws, so their figures agree only
+statistically. `python -m experiments.gallery` writes a section from each folder that it is given, and
+keeps the others.
 """
 _WIDEST = 1600  # pixels
 
@@ -32,7 +35,8 @@ def section(summary: dict[str, Any], picture: str) -> Iterator[str]:
     yield f"{summary['title']}.\n\n![{summary['title']}]({picture})\n"
     data = "; ".join(summary["data"]) or "synthetic"
     minutes = summary["seconds"] / 60
-    yield f"`{summary['command']}` took {minutes:.1f} minutes on {summary['device']}."
+    where = f"on {summary['device']}, in version {summary['version']}"
+    yield f"`{summary['command']}` took {minutes:.1f} minutes {where}."
     settings = "; ".join(f"{key} {_brief(value)}" for key, value in summary["settings"].items())
     yield f"Data: {data}. Settings: {settings}.\n"
     if summary["table"]:
@@ -57,21 +61,25 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--docs", type=Path, default=Path("docs"), help="where the page goes")
     options = parser.parse_args(arguments)
 
-    runs = [
-        (json.loads((folder / SUMMARY).read_text("utf-8")), folder) for folder in options.folders
-    ]
-    runs.sort(key=lambda run: (NAMES.index(run[0]["name"]), run[0]["scale"]))
-    lines = [_INTRODUCTION.format(hardware=options.hardware)]
+    page = options.docs / "gallery.md"
+    kept = re.split("^(?=## )", page.read_text("utf-8"), flags=re.M)[1:] if page.exists() else []
+    sections = {text.partition("\n")[0]: text.strip() for text in kept}
     (options.docs / "gallery").mkdir(parents=True, exist_ok=True)
-    for summary, folder in runs:
+    for folder in options.folders:
+        summary = json.loads((folder / SUMMARY).read_text("utf-8"))
         picture = f"gallery/{summary['name']}-{summary['scale']}.png"
         with Image.open(folder / f"{summary['name']}.png") as image:
             image.thumbnail((_WIDEST, _WIDEST), Image.Resampling.LANCZOS)
             image.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(
                 options.docs / picture, optimize=True
             )
-        lines += section(summary, picture)
-    (options.docs / "gallery.md").write_text("\n".join(lines), "utf-8")
+        text = "\n".join(section(summary, picture))
+        sections[text.partition("\n")[0]] = text.strip()
+    order = sorted(
+        sections, key=lambda heading: NAMES.index(re.sub(r"[# ]|,.*", "", heading).lower())
+    )
+    introduction = _INTRODUCTION.format(hardware=options.hardware).strip()
+    page.write_text("\n\n".join([introduction, *map(sections.__getitem__, order)]) + "\n", "utf-8")
 
 
 if __name__ == "__main__":

@@ -77,6 +77,7 @@ def redraw(experiment: Experiment, folder: Path) -> None:
     summary: dict[str, Any] = {
         "title": experiment.title,
         "device": device,
+        "version": ", ".join(sorted({about["version"] for about in profiles})),
         "seconds": sum(about["seconds"] for about in profiles),
         "data": sorted({_data(about) for about in profiles if "max_size" in about}),
         "table": table,
