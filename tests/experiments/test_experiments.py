@@ -118,8 +118,11 @@ def test_a_run_redraws_without_computing(tmp_path, capsys, monkeypatch):
 
 def test_the_gallery_shows_a_runs_own_results(tmp_path):
     assert main(experiment("figure9"), ["--scale", "smoke", "--out", str(tmp_path / "run")]) == 0
+    old = "# Old\n\n## Figure 9, smoke scale\n\nStale.\n\n## Table 2, laptop scale\n\nKept.\n"
+    (tmp_path / "gallery.md").write_text(old)
     gallery.main([str(tmp_path / "run"), "--hardware", "a test", "--docs", str(tmp_path)])
     first, _ = json.loads((tmp_path / "run" / "summary.json").read_text())["claims"]
     page = (tmp_path / "gallery.md").read_text("utf-8")
     assert f"| **{first['outcome']}** | {first['figures']} |" in page
+    assert "Stale" not in page and page.endswith("## Table 2, laptop scale\n\nKept.\n")
     assert (tmp_path / "gallery" / "figure9-smoke.png").exists()
