@@ -154,11 +154,15 @@ class Timetable:
         """The seconds for these numbers of units, or NaN if nothing tells."""
         total, longest = np.zeros(2), np.zeros(2)
         trials = sorted(self.trials.values())
+        # A learner can only guess its epochs. The largest finished unit shows by how much it errs.
+        known = max(self.timed.keys() & self.paced.keys(), default=None)
+        error = self.timed[known][-1] / self.paced[known].likely if known else 1
         for shape, count in units.items():
             if seconds := self.timed.get(shape, [])[-_RECENT_UNITS:]:
                 each = Estimate(statistics.median_low(seconds), max(seconds))
             elif shape in self.paced:
-                each = self.paced[shape]
+                likely, cautious = self.paced[shape]
+                each = Estimate(error * likely, max(error * likely, cautious))
             elif trials:
                 each = from_trials(shape, self.levels, trials)
             else:

@@ -74,6 +74,12 @@ def test_a_fixed_cost_is_not_extrapolated():
     assert Timetable(1, 1, trials=trials).estimate({((4000,), 1, 1): 1}).likely == pytest.approx(11)
 
 
+def test_a_learners_guess_at_its_epochs_is_corrected_by_its_finished_units():
+    small, large = ((10,), 1, 1), ((100,), 1, 1)
+    paced = {small: timing.Estimate(20, 100), large: timing.Estimate(200, 1000)}
+    assert Timetable(1, 1, {small: [2]}, paced).estimate({large: 3}) == pytest.approx((60, 3000))
+
+
 def test_a_network_says_how_long_it_will_take_before_it_trains(monkeypatch, caplog):
     monkeypatch.setattr("tempered_jax.profiles.workers.run_unit", lambda *_: 1 / 0)
     monkeypatch.setattr("tempered_jax.procedures.networks.network.seconds_an_example", lambda *_: 1)
