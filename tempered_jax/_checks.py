@@ -67,6 +67,11 @@ def number_by_size(name: str, setting: BySize[Any], **bound: float) -> Callable[
     def at(n: int) -> Any:
         value: Any = at_size(setting, n)
         check_number(f"{name} at n = {n}", value, **bound)
+        if is_traced(value):  # too late to refuse it, so the fit fails
+            is_valid = (value > bound.get("above", -np.inf)) & (
+                value >= bound.get("at_least", -np.inf)
+            )
+            return jax.numpy.where(is_valid, value * 1.0, np.nan)
         return value * 1.0
 
     return at
@@ -84,6 +89,18 @@ def check_finite(name: str, array: Any) -> None:
         raise ValueError(
             f"{name} has NaN or infinite values in {bad.sum()} of {len(bad)} rows, first at row "
             f"{bad.argmax()}. Drop those rows or fill the values in."
+        )
+
+
+def check_resolved(values: np.ndarray) -> None:
+    """Require data that keeps its differences at JAX's present precision."""
+    if jax.enable_x64.value or values.dtype.itemsize < 4 or values.dtype == np.float32:
+        return
+    error, spread = np.abs(values - values.astype(np.float32)).max(), values.std(axis=0).max()
+    if error > 1e-3 * spread > 0:
+        raise ValueError(
+            f"float32 would round the data by up to {error:.3g}, and its spread is {spread:.3g}. "
+            "Subtract its mean, or use float64: under a trace, with jax.enable_x64(True)."
         )
 
 

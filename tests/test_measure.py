@@ -1,6 +1,7 @@
 """`measure` eagerly, under JAX's transformations, and mapped over a grid."""
 
 import dataclasses
+import functools
 
 import jax
 import jax.numpy as jnp
@@ -163,6 +164,39 @@ def test_trouble_is_a_status_under_a_trace():
         cells = over_grid(procedure, task)(KEYS, LEVELS)
         assert (np.asarray(cells.status) == status).all()
         assert np.isnan(cells.test_risk).all()
+
+
+def test_what_an_eager_call_refuses_has_no_risk_under_a_trace():
+    classes = tasks.sphere(2, kind="classification", test_size=9)
+
+    def cell(learner, noise, ridge):
+        learner = learner or procedures.kernel_regression(kernels.laplace(), ridge)
+        return tj.measure(learner, classes, KEYS[0], N, noise)
+
+    for learner, expected in [
+        (None, [1, 0, 0, 0]),
+        (lambda k, x, y, q: np.array(q)[:, :2], [1, 0, 0, 1]),
+    ]:
+        cells = jax.vmap(functools.partial(cell, learner))(
+            jnp.array([1, 1.5, -0.2, 0.2]), jnp.array([0.1, 0.1, 0.1, -0.01])
+        )
+        np.testing.assert_array_equal(np.isfinite(cells.test_risk), expected)
+        np.testing.assert_array_equal(cells.status == Status.OK, expected)
+
+
+@pytest.mark.parametrize("offsets", [(1_700_000_000, 0), (0, 1e9)], ids=["inputs", "labels"])
+def test_data_that_float32_cannot_resolve_is_refused_in_it(offsets):
+    task = tasks.from_arrays(offsets[0] + 7 * np.arange(60), offsets[1] + np.sin(np.arange(60)))
+
+    def risk():
+        return tj.measure(procedures.knn(), task, KEYS[0], N).test_risk
+
+    with pytest.raises(ValueError, match="float32 would round"):
+        jax.jit(risk)()
+    with pytest.raises(ValueError, match="float32 would round"):
+        tj.noise_profile(procedures.knn(), task, [N], [0], 1, precision="float32")
+    with jax.enable_x64(True):
+        assert jax.jit(risk)() == pytest.approx(risk(), rel=1e-9)
 
 
 def test_a_replaced_fit_takes_its_acceleration_and_theory_with_it():

@@ -62,6 +62,10 @@ def measure(
             raise
 
     def on_host(key: PRNGKeyArray, noise: float) -> Cell:
+        try:
+            check_noise(noise, task, noise_model)
+        except ValueError:
+            return Cell(np.nan, np.nan, Status.FAILED, dict.fromkeys(names, np.nan))
         cell = measure(procedure, task, key, n, noise, noise_model=noise_model)
         return cell._replace(diagnostics={name: cell.diagnostics[name] for name in names})
 
@@ -83,9 +87,11 @@ def _measure(
     else:
         batch = with_arrays(batch)
         (fits,) = (compiled(fit) if procedure.runs_on_host else fit).many(batch)
-        if not (is_eager() or procedure.runs_on_host):  # an eager call has refused such inputs
-            is_finite = jnp.isfinite(batch.x).all() & jnp.isfinite(batch.x_test).all()
-            fits = fits._replace(test=jnp.where(is_finite, fits.test, jnp.nan))
+    if not is_eager():  # an eager call has refused all this
+        is_valid = (noise >= 0) & ((noise <= 1) | (not task.n_classes or model is not None))
+        if not procedure.runs_on_host:
+            is_valid &= jnp.isfinite(batch.x).all() & jnp.isfinite(batch.x_test).all()
+        fits = fits._replace(test=jnp.where(is_valid, fits.test, jnp.nan))
 
     values = {name: x[0, 0] for name, x in score(fits, labels, 0, task.n_classes).items()}
     status = values.pop("status")

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
+from .._checks import check_resolved
 from .._precision import is_eager
 from ..procedures import Batch
 from ..tasks import Draw, NoiseModel, Task, flip_labels, gaussian_noise
@@ -75,6 +76,8 @@ def with_arrays(batch: Batch) -> Batch:
     if isinstance(batch.x, jax.Array):
         return batch
     x, x_test = (np.stack(list(map(as_numbers, part))) for part in (batch.x, batch.x_test))
+    check_resolved(x[0])
+    check_resolved(batch.labels[-1][0, 0])
     return batch._replace(x=x, x_test=x_test)
 
 

@@ -70,12 +70,16 @@ def mismatch(study: Study, saved: Iterable[UnitResult]) -> str | None:
             if gap <= _TOLERANCE or gap > _SPREADS_OF_TWO * spread:
                 break
         if gap > _TOLERANCE and gap > _SPREADS * spread:
-            was, now = (cells["test_risk"][0, -1, 0] for cells in (result.cells, replays[0]))
-            reason = in_full(replays[0]["reason"][0, -1, 0])
+            gaps = _gaps(result.cells, replays[0])
+            name = max(gaps, key=lambda name: gaps[name].max())
+            size = gaps[name].argmax()
+            was = result.cells[name].flat[size]
+            now = replays[0][name].flat[size] if name in replays[0] else np.nan
+            reason = in_full(replays[0]["reason"].flat[size])
             return (
-                f"the learner, the noise model or a metric has changed. At {result.unit.label}, "
-                f"the test risk was {was:.6g} and is now {now:.6g}. {reason}".strip()
-            )
+                "the learner, the noise model or a metric has changed. At n = "
+                f"{result.unit.sizes[size]}, {name} was {was:.8g} and is now {now:.8g}. {reason}"
+            ).strip()
         if gap > _TOLERANCE:
             _log.info("The learner does not repeat exactly. The saved cells fit its scatter.")
             break
@@ -103,12 +107,15 @@ def _nudged(task: Task, phase: int) -> Task:
 
 
 def _gap(first: Cells, second: Cells) -> float:
-    """The largest relative difference between two runs' measurements, from 0 to 1."""
-    names = [name for name in first if name.startswith(_MEASURED)]
-    if not set(names) <= set(second):
-        return 1.0
-    a, b = (np.array([cells[name] for name in names]) for cells in (first, second))
-    floor = _NEGLIGIBLE_SHARE * (first["constant_risk"] + first["realised_noise"])
-    with np.errstate(all="ignore"):
-        gaps = np.nan_to_num(np.abs(a - b) / (np.abs(a) + np.abs(b) + floor), nan=1)
-    return float(np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0, gaps).max())
+    return max(float(gaps.max()) for gaps in _gaps(first, second).values())
+
+
+@np.errstate(all="ignore")
+def _gaps(first: Cells, second: Cells) -> Cells:
+    """The relative differences between two runs' measurements, from 0 to 1."""
+    floor, gaps = _NEGLIGIBLE_SHARE * (first["constant_risk"] + first["realised_noise"]), {}
+    for name in filter(lambda name: name.startswith(_MEASURED), first):
+        a, b = first[name], second.get(name, np.nan)
+        gap = np.nan_to_num(np.abs(a - b) / (np.abs(a) + np.abs(b) + floor), nan=1)
+        gaps[name] = np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0, gap)
+    return gaps

@@ -122,7 +122,12 @@ def _run(
                 check_saved(study, folder, saved, workers)
             units = results.left_of(plan(study, grid, job, machine)) if done < grid.cells else []
             frame = frame_of(study, grid, job)
-            if folder and (units or not folder.is_read_only):
+            if folder and folder.is_read_only and units:
+                raise ValueError(
+                    f"{folder.path} is read-only, and lacks {grid.cells - done} of these cells. "
+                    "Copy it to add them, or open it as it is with load_profile."
+                )
+            if folder and not folder.is_read_only:
                 folder.begin(frame)
             outlook = Outlook(progress, units, len(grid.noise), len(machines))
             if show and units:

@@ -109,7 +109,7 @@ class Answers:
                 "It helps so far, but these runs cannot say if the extra error will go entirely.",
                 "At this noise level the extra error shows no clear trend, so do not count on it.",
                 "Not so far: the harm grows with the data, though it may yet level off or turn.",
-            )[1 + gap.firm]
+            )[1 + gap.firm * (not verdict.trend.low < 0 < verdict.trend.high)]
         yield (
             f"The added noise {self._effect(gap.before)} at {small:,} examples, "
             f"and {self._effect(gap.after)} at {large:,}."

@@ -6,8 +6,8 @@ import numpy as np
 from jaxtyping import ArrayLike, PRNGKeyArray
 from scipy import sparse
 
-from .._checks import check_choice
-from .._precision import array_module, fresh
+from .._checks import check_choice, check_resolved
+from .._precision import array_module, fresh, is_eager
 from . import streams
 from .labels import checked_examples, checked_targets, encode_classes
 from .task import KINDS, Draw, Task
@@ -59,6 +59,9 @@ def from_arrays(
     max_size = rows - held_out_count(rows) if test_inputs is None else rows
 
     def draw(key: PRNGKeyArray, n: int) -> Draw:
+        if not is_eager() and not sparse.issparse(inputs) and inputs.dtype.kind in "iuf":
+            check_resolved(inputs)
+            check_resolved(labels)
         order = streams.permutation(key, rows)
         train, test = order[: min(n, max_size)], order[max_size:]
         if test_inputs is None:

@@ -114,7 +114,7 @@ def test_a_change_that_no_setting_shows_is_found(tmp_path, edit):
         return lambda key, x, y, x_test: change(len(x), 0.5) * least_squares(key, x, y, x_test)
 
     before, after = (sweep_of(learner(each), table()) for each in (lambda n, scale: scale, edit))
-    assert_refused(tmp_path, before, after, "test risk was")
+    assert_refused(tmp_path, before, after, "_risk was")
 
 
 def test_a_changed_file_noise_model_metric_or_built_in_is_found(tmp_path, monkeypatch):
@@ -213,4 +213,13 @@ def test_a_finished_folder_that_is_read_only_still_answers(tmp_path, monkeypatch
     monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)  # root may write anywhere
     xr.testing.assert_identical(tj.noise_profile(learner, table(), seeds=2, out=out, **GRID), whole)
     xr.testing.assert_identical(tj.load_profile(out), whole)
+    with pytest.raises(ValueError, match="is read-only, and lacks"):
+        tj.noise_profile(learner, table(), seeds=3, out=out, **GRID)
     assert {path: path.stat().st_mtime_ns for path in out.rglob("*")} == times
+
+
+def test_a_refusal_quotes_the_measurement_that_changed(tmp_path):
+    before, after = (
+        sweep_of(least_squares, table(), metrics={"m": lambda y, predicted, x=x: x}) for x in (2, 3)
+    )
+    assert_refused(tmp_path, before, after, "test_m was 2 and is now 3")

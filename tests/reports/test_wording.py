@@ -126,6 +126,15 @@ def test_the_lowest_error_is_the_lowest_in_the_table(three):
         assert (set(names.split(" and ")), claim == "tie") == (lowest, len(lowest) > 1)
 
 
+def test_no_trend_is_claimed_that_the_verdicts_own_interval_leaves_open():
+    risks = np.array([[0.1, 0.1], [0.2, 0.3]])[..., None].repeat(4, axis=2)
+    plain = finding(profile_of(risks))
+    for low, is_claimed in [(0.05, True), (-0.2, False)]:
+        verdict = dataclasses.replace(plain.verdict, trend=tj.verdicts.Estimate(0.25, low, 0.7))
+        said = Answers(dataclasses.replace(plain, verdict=verdict), None).by_question()
+        assert ("harm grows" in said["Will more data fix it?"][0]) == is_claimed
+
+
 def test_a_large_harm_in_all_of_three_seeds_is_called_so():
     before, after = (profile_of(np.full((2, 2, 3), risk)) for risk in (0.33, 0.78))
     advice = answers(before, cured=after)[2]
