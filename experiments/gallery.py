@@ -23,8 +23,9 @@ errors cannot be compared with published ones. The data is by LeCun, Cortes and 
 Krizhevsky (CIFAR-10), Netzer et al. (SVHN) and Darlow et al. (CINIC-10).
 
 Each run names its version. Versions differ in their random draws, so their figures agree only
-statistically. `python -m experiments.gallery` writes a section from each folder that it is given,
-and keeps the others.
+statistically. The Wide ResNet of 0.1.0 has another shortcut and initialisation than today's.
+`python -m experiments.gallery` writes a section from each folder that it is given, and keeps the
+others.
 """
 _WIDEST = 1600  # pixels
 
