@@ -40,10 +40,6 @@ def runs_at_once() -> int:
     return min(_cores(), _MOST_THREADS)
 
 
-def in_thread[T, R](function: Callable[[T], R], item: T) -> concurrent.futures.Future[R]:
-    return _threads().submit(_like_caller(function), item)
-
-
 def map_in_threads[T, R](function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     return list(_threads().map(_like_caller(function), items))
 

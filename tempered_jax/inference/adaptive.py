@@ -111,7 +111,8 @@ def adapt(
     """Grow a grid that several learners share. `measure` must not run any cell twice."""
     check_number("The budget in seconds", seconds, above=0)
     began, profiles = monotonic(), measure(grid)
-    times = np.array([monotonic() - began])  # of the sizes, as each was added
+    # Of the sizes, as each was added. The last of the first grid is taken for half of it.
+    times = np.full(2, (monotonic() - began) / 2)
     limit = profiles[0].attrs.get("max_size", math.inf)
     while True:
         spent = monotonic() - began
@@ -138,7 +139,7 @@ def _steps(
     steps, largest = {}, grid.sizes[-1]
     if largest < limit:
         size = int(limit if limit < 2.5 * largest else 2 * largest)
-        growth = np.clip(times[-1] / times[-2:][0], *_GROWTH) ** math.log2(size / largest)
+        growth = np.clip(times[-1] / times[-2], *_GROWTH) ** math.log2(size / largest)
         steps[grid._replace(sizes=(*grid.sizes, size))] = _MARGIN * growth * times[-1]
     each = times.sum() / grid.seeds
     if (more := min(grid.seeds, _MOST_SEEDS - grid.seeds, int(left / each))) >= grid.seeds / 4:

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int, UInt
 
 # Up to here, subtracting coordinates is as fast as a matrix product, and it cannot cancel.
-_DIRECT_FEATURES = 16
+DIRECT_FEATURES = 16
 _CENTRE_ROWS = 15
 
 
@@ -26,7 +26,7 @@ def squared_distances(x1: Array, x2: Array) -> Float[Array, "n1 n2"]:
     """|x1ᵢ − x2ⱼ|²: exactly 0 for equal rows, and to two thirds of the digits or better."""
     x1, x2 = as_rows(x1), as_rows(x2)
     features = x1.shape[1]
-    if features > _DIRECT_FEATURES:
+    if features > DIRECT_FEATURES:
         return _by_matrix_product(x1, x2)
     squares = [jnp.square(x1[:, j, None] - x2[:, j]) for j in range(features)]
     return sum(squares[1:], start=squares[0])
@@ -42,7 +42,7 @@ def distances(x1: Array, x2: Array) -> Float[Array, "n1 n2"]:
 @jax.custom_jvp
 def _by_matrix_product(x1: Array, x2: Array) -> Array:
     """Expand |a|² + |b|² − 2a·b, then redo by subtraction the rows in which that cancelled."""
-    a, b = _centred(x1, x2)
+    a, b = centred(x1, x2)
     a_squares, b_squares = jnp.sum(a * a, axis=1), jnp.sum(b * b, axis=1)
     products = inner_products(a, b)
 
@@ -87,12 +87,12 @@ _most.def_vmap(lambda size, batched, counts: (_most(counts.max()), False))
 def _by_matrix_product_jvp(
     primals: tuple[Array, Array], tangents: tuple[Array, Array]
 ) -> tuple[Array, Array]:
-    (a, b), (da, db) = _centred(*primals), tangents
+    (a, b), (da, db) = centred(*primals), tangents
     own = jnp.sum(a * da, axis=1)[:, None] + jnp.sum(b * db, axis=1)
     return _by_matrix_product(*primals), 2 * (own - inner_products(da, b) - inner_products(a, db))
 
 
-def _centred(x1: Array, x2: Array) -> tuple[Array, Array]:
+def centred(x1: Array, x2: Array) -> tuple[Array, Array]:
     # A median of stored values ignores outliers, and keeps whole numbers whole. Counting finds it
     # several times sooner than XLA's sort.
     sample = x2[:_CENTRE_ROWS]
@@ -103,12 +103,13 @@ def _centred(x1: Array, x2: Array) -> tuple[Array, Array]:
 
 def _fingerprints(x: Float[Any, "n features"]) -> UInt[Any, "2 n"]:
     """Two 32-bit hashes a row. Integer sums are exact in any order, unlike sums of floats."""
-    xp = x.__array_namespace__()
-    unsigned_zeros = xp.where(x == 0, 0, x).ravel()
+    unsigned_zeros = jnp.where(x == 0, 0, x).ravel()
     words = unsigned_zeros.view(np.uint32).reshape(len(x), x.shape[1] * x.itemsize // 4)
-    salts = _scramble(xp.arange(1, 2 * words.shape[1] + 1, dtype=np.uint32)).reshape(2, -1)
+    salts = _scramble(jnp.arange(1, 2 * words.shape[1] + 1, dtype=np.uint32)).reshape(2, -1)
     mixed = _scramble(_scramble(words) + salts[0])
-    return xp.stack([xp.sum(terms, axis=1, dtype=np.uint32) for terms in (mixed, mixed * salts[1])])
+    return jnp.stack(
+        [jnp.sum(terms, axis=1, dtype=np.uint32) for terms in (mixed, mixed * salts[1])]
+    )
 
 
 def _scramble(words: Any) -> Any:
@@ -119,8 +120,13 @@ def _scramble(words: Any) -> Any:
 
 def first_occurrence(x: Any) -> Int[Any, " n"]:
     """For each row, the index of the first row equal to it. A NumPy array compiles nothing."""
-    xp, prints = x.__array_namespace__(), _fingerprints(as_rows(x))
-    order = xp.lexsort(prints)  # which is stable
-    starts_run = (prints[:, order] != prints[:, xp.roll(order, 1)]).any(axis=0)
-    run_start = xp.maximum.accumulate(xp.where(starts_run, xp.arange(len(x)), 0))
-    return order[run_start][xp.argsort(order)]
+    if isinstance(x, np.ndarray):
+        seen: dict[bytes, int] = {}
+        return np.array(
+            [seen.setdefault(row.tobytes(), i) for i, row in enumerate(x + 0)]
+        )  # −0 too
+    prints = _fingerprints(as_rows(x))
+    order = jnp.lexsort(prints)  # which is stable
+    starts_run = (prints[:, order] != prints[:, jnp.roll(order, 1)]).any(axis=0)
+    run_start = jnp.maximum.accumulate(jnp.where(starts_run, jnp.arange(len(x)), 0))
+    return order[run_start][jnp.argsort(order)]

@@ -66,9 +66,9 @@ def draw_on_device(
     return draw_batch(task, keys, sizes, levels)
 
 
-def split_key(key: PRNGKeyArray) -> PRNGKeyArray:
-    """The keys for the data, the noise and the learner."""
-    return jax.random.split(key, 3)
+def split_key(key: PRNGKeyArray) -> list[PRNGKeyArray]:
+    """The keys for the data, the noise and the learner. `split` would be one more compilation."""
+    return [jax.random.fold_in(key, i) for i in range(3)]
 
 
 def with_arrays(batch: Batch) -> Batch:

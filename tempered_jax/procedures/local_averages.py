@@ -7,7 +7,8 @@ from .._checks import BySize, check_count, count_at, number_by_size
 from .._precision import fresh
 from ..solvers.batch import Batch, Fits, Job
 from ..solvers.blocks import block_bytes
-from ..solvers.smoothers import broken_line, column_bytes, lagrange, linear_smoother, shepard, vote
+from ..solvers.neighbours import vote
+from ..solvers.smoothers import broken_line, column_bytes, lagrange, linear_smoother, shepard
 from ..tasks import Task
 from .contract import Batched, Procedure, Theory, built_in
 

@@ -3,15 +3,21 @@
 import functools
 import math
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, PyTree
+from scipy import linalg
 
-from ..kernels import Kernel
+from .._cores import map_in_threads
+from .._precision import is_eager, to_host
+from ..kernels.kernel import Kernel, evaluate
 
 BLOCK_ENTRIES = 2**22
 _FEWEST_ROWS = 256  # below this a matrix product waits on memory
+_TILE_SIDES = 64, 512
 
 
 def over_seeds(shared: int) -> Callable[[Callable[..., PyTree]], Callable[..., PyTree]]:
@@ -36,6 +42,32 @@ def over_seeds(shared: int) -> Callable[[Callable[..., PyTree]], Callable[..., P
     return decorate
 
 
+def compiled_unless_on_host(
+    shared: int,
+) -> Callable[[Callable[..., PyTree]], Callable[..., PyTree]]:
+    """`jit` of `over_seeds`, for a function written in `array_module`.
+
+    NumPy arrays on a CPU go through it uncompiled: LAPACK is quicker than XLA, and needs no wait.
+    """
+
+    def decorate(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
+        compiled = jax.jit(over_seeds(shared)(function))
+
+        @np.errstate(all="ignore")  # as in XLA
+        def call(*arguments: PyTree) -> PyTree:
+            own, layout = jax.tree.flatten(arguments[shared:])
+            is_numpy = all(isinstance(leaf, np.ndarray) for leaf in own)
+            if not (is_numpy and is_eager() and jax.default_backend() == "cpu"):
+                return compiled(*arguments)
+            seeds = (jax.tree.unflatten(layout, seed) for seed in zip(*own, strict=True))
+            results = [function(*to_host(arguments[:shared]), *seed) for seed in seeds]
+            return jax.tree.map(lambda *parts: np.stack(parts), *results)
+
+        return call
+
+    return decorate
+
+
 def map_blocks(function: Callable[[Array], PyTree], queries: Array, n: int) -> PyTree:
     """`function(queries)`, for a row-wise function that compares each query with `n` points."""
     blocks = math.ceil(len(queries) / max(BLOCK_ENTRIES // n, _FEWEST_ROWS))
@@ -52,12 +84,47 @@ def block_bytes(queries: int, n: int) -> float:
     return 8 * min(queries * n, max(BLOCK_ENTRIES, _FEWEST_ROWS * n))
 
 
+def gram(kernel: Kernel, x: Any, others: Any = None) -> Any:
+    """K(x, others), or K(x, x), whose upper triangle may be left unset beyond the first columns.
+
+    Eagerly it is made of tiles in two sizes, so that a new n compiles nothing.
+    """
+    if not is_eager():
+        return kernel(x, x if others is None else others)
+    rows = _tiles(x)
+    columns = rows if others is None else _tiles(others)
+    matrix = np.empty((len(x), len(x if others is None else others)), x.dtype)
+
+    def fill(place: tuple[slice, slice, Array, Array]) -> None:
+        part = matrix[place[:2]]
+        part[:] = np.asarray(evaluate(kernel, *place[2:]))[: len(part), : part.shape[1]]
+
+    places = [
+        (i, j, a, b)
+        for i, a in rows
+        for j, b in columns
+        if others is not None or j.start <= i.start
+    ]
+    fill(places[0])  # alone, or every thread would compile
+    list((map_in_threads if matrix.size > _TILE_SIDES[1] ** 2 else map)(fill, places[1:]))
+    return matrix
+
+
+def _tiles(x: np.ndarray) -> list[tuple[slice, Any]]:
+    side = _TILE_SIDES[len(x) > 4 * _TILE_SIDES[0]]
+    return [
+        (slice(start, start + side), x.take(np.arange(start, start + side), 0, mode="wrap"))
+        for start in range(0, len(x), side)
+    ]
+
+
 def kernel_product(
     kernel: Kernel, queries: Array, x: Array, weights: Float[Array, "n columns"]
-) -> Float[Array, "queries columns"]:
+) -> Float[Any, "queries columns"]:
     """K(queries, x) @ weights."""
-
-    def product(block: Array) -> Array:
-        return jnp.matmul(kernel(block, x), weights, precision="highest")
-
-    return map_blocks(product, queries, len(x))
+    if not is_eager():
+        product = functools.partial(jnp.matmul, precision="highest")
+        return map_blocks(lambda block: product(kernel(block, x), weights), queries, len(x))
+    gemm, rows = linalg.get_blas_funcs("gemm", [x]), 4 * _TILE_SIDES[1]  # NumPy's BLAS is another
+    blocks = np.split(queries.astype(x.dtype), range(rows, len(queries), rows))
+    return np.vstack([gemm(1, weights.T, gram(kernel, block, x).T).T for block in blocks])

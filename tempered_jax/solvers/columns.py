@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
@@ -32,8 +31,8 @@ def stack_sizes(labels: Sequence[Any]) -> Float[Any, "seeds n sizes columns"]:
 
 def group_sizes(leader: Int[Array, " n"], counted: Any = True) -> Array:
     """How many counted rows each row leads: 0 for a repeat. `counted` may have further axes."""
-    shape = len(leader), *jnp.shape(counted)[1:]
-    return _group_sums(jnp.broadcast_to(counted, shape).astype(int), leader)
+    shape = len(leader), *np.shape(counted)[1:]
+    return _group_sums(array_module().broadcast_to(counted, shape).astype(int), leader)
 
 
 def group_means(y: Float[Any, "n ..."], leader: Int[Any, " largest"], counted: Any = 1) -> Any:
@@ -50,5 +49,7 @@ def group_means(y: Float[Any, "n ..."], leader: Int[Any, " largest"], counted: A
 def _group_sums(values: Any, leader: Any) -> Any:
     if isinstance(values, jax.Array):
         return jax.ops.segment_sum(values, leader, len(values))
-    np.add.at(sums := np.zeros_like(values), leader, values)
+    sums, repeats = values.copy(), np.flatnonzero(leader != np.arange(len(leader)))
+    np.add.at(sums, leader[repeats], values[repeats])
+    sums[repeats] = 0
     return sums

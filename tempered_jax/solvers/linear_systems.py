@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 
+from .._precision import array_module
 from .status import Status
 
 LARGEST_ROUND_OFF = 1e-2
@@ -19,11 +20,12 @@ _NEAR_IDENTITY = 0.02
 
 def similarity_status(rows: Float[Array, "few n"], sizes: Int[Any, " sizes"]) -> Array:
     """NEAR_IDENTITY where the first rows of K have next to nothing off the diagonal, else OK."""
-    others = jnp.where(jnp.eye(len(rows), rows.shape[1], dtype=bool), 0, jnp.abs(rows))
-    in_size = jnp.arange(rows.shape[1]) < sizes[:, None]
-    nearest = jnp.max(jnp.where(in_size, others[:, None], 0), axis=2) / jnp.diagonal(rows)[:, None]
-    mean = jnp.mean(nearest, axis=0, where=jnp.arange(len(rows))[:, None] < sizes)
-    return jnp.where((sizes > 1) & (mean < _NEAR_IDENTITY), Status.NEAR_IDENTITY, Status.OK)
+    xp, (few, n) = array_module(), rows.shape
+    others = xp.where(np.eye(few, n, dtype=bool), 0, abs(rows))
+    nearest = xp.where(np.arange(n) < sizes[:, None], others[:, None], 0).max(axis=2)
+    nearest /= xp.diagonal(rows)[:, None]
+    mean = xp.mean(nearest, axis=0, where=np.arange(few)[:, None] < sizes)
+    return xp.where((sizes > 1) & (mean < _NEAR_IDENTITY), Status.NEAR_IDENTITY, Status.OK)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))

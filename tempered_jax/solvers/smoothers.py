@@ -1,11 +1,9 @@
-"""Linear smoothers, such as Shepard's weights, Lagrange's polynomial and nearest neighbours.
+"""Linear smoothers, such as Shepard's weights and Lagrange's polynomial.
 
 A smoother says how to fit a matrix of labels on one training set. Every noise level and class
 then becomes a column of that matrix, and every size and seed part of one compiled call.
 """
 
-import functools
-import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -16,13 +14,11 @@ from jax.tree_util import Partial
 from jaxtyping import Array, Float, Int, PyTree
 
 from .._precision import fresh
-from ..kernels.distances import as_rows, distances, first_occurrence, squared_distances
+from ..kernels.distances import as_rows, first_occurrence, squared_distances
 from .batch import Batch, FitMany, Fits, Job
 from .blocks import map_blocks, over_seeds
 from .columns import from_columns, group_means, group_sizes, to_columns
 from .status import Status
-
-_FEW_NEIGHBOURS = 16  # with more, merging the best of each size costs more than searching afresh
 
 
 class Problem(NamedTuple):
@@ -157,45 +153,3 @@ def _only_feature(name: str, problem: Problem) -> tuple[Float[Array, " n"], Floa
             "Use tasks.cube(1), or procedures.simplicial() in more dimensions."
         )
     return problem.x[:, 0], problem.x_test[:, 0]
-
-
-@functools.partial(jax.jit, static_argnums=0)
-@over_seeds(shared=1)
-def vote(ks: tuple[int, ...], x: Array, labels: tuple[Array, ...], x_test: Array) -> list[Fits]:
-    """For each size, the mean label of its k nearest rows. One search serves all the sizes."""
-    x, x_test = jax.lax.stop_gradient((x.astype(float), x_test.astype(float)))
-    sizes = [y.shape[1] for y in labels]
-
-    def search(queries: Array) -> list[Array]:
-        # float32 makes round-off a tie, and is the only type for which XLA's top_k avoids a sort.
-        closeness = -distances(queries, x).astype(jnp.float32)
-        if max(ks) > _FEW_NEIGHBOURS:
-            return [_top(closeness[:, :n], k)[1] for n, k in zip(sizes, ks, strict=True)]
-        best, nearest, found = closeness[:, :0], jnp.zeros((len(queries), 0), jnp.int32), []
-        for (start, end), k in zip(itertools.pairwise([0, *sizes]), ks, strict=True):
-            # Each size searches only the points that it adds, and the best of those before.
-            values, places = _top(closeness[:, start:end], max(ks))
-            best, order = _top(jnp.hstack([best, values]), max(ks))
-            nearest = jnp.take_along_axis(jnp.hstack([nearest, start + places]), order, axis=1)
-            found.append(nearest[:, :k])
-        return found
-
-    if max(ks) == 1:
-        near_test = map_blocks(search, x_test, len(x))
-        near_train = [first_occurrence(x)[:, None]] * len(sizes)
-    else:
-        near = map_blocks(search, jnp.concatenate([x_test, x]), len(x))
-        near_test, near_train = ([i[: len(x_test)] for i in near], [i[len(x_test) :] for i in near])
-
-    def average(y: Array, neighbours: Array) -> Array:
-        return from_columns(jnp.mean(to_columns(y)[neighbours], axis=1), y)
-
-    return [
-        Fits(average(y, test), average(y, train[: y.shape[1]]), {})
-        for y, test, train in zip(labels, near_test, near_train, strict=True)
-    ]
-
-
-def _top(values: Array, k: int) -> tuple[Array, Array]:
-    # XLA falls back to a full sort if a later slice is merged into this one.
-    return jax.lax.optimization_barrier(jax.lax.top_k(values, min(k, values.shape[1])))

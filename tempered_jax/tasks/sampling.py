@@ -67,7 +67,7 @@ def from_sampler(
 
     @eager_float64
     def draw(key: PRNGKeyArray, n: int) -> Draw:
-        train_key, test_key = jax.random.split(key)
+        train_key, test_key = jax.random.fold_in(key, 0), jax.random.fold_in(key, 1)
         return Draw(*examples(train_key, n), *examples(test_key, test_size))
 
     return Task(

@@ -17,12 +17,12 @@ class Bench:
 
     def __init__(self, monkeypatch, cost, scatter=0.05, seed=0, pace=2e-4, unfitted=lambda n: 0):
         self.cost, self.unfitted, self.scatter, self.seed = cost, unfitted, scatter, seed
-        self.pace, self.now = pace, 0.0
+        self.pace, self.now, self.compiling = pace, 0.0, 0.0
         monkeypatch.setattr(adaptive, "noise_profile", self.profile)
         monkeypatch.setattr(adaptive, "monotonic", lambda: self.now)
 
     def profile(self, procedure, task, sizes, noise, seeds, *_, **options):
-        self.now = self.pace * sum(sizes) * len(noise) * seeds
+        self.now = self.compiling + self.pace * sum(sizes) * len(noise) * seeds
         p, n = np.array(noise)[:, None, None], np.array(sizes)[:, None]
         luck = [np.random.default_rng([self.seed, size]).standard_normal(seeds) for size in sizes]
         test = p * self.cost(n) * (1 + self.scatter * (n / 256) ** -0.25 * np.array(luck))
@@ -49,6 +49,12 @@ def test_doubt_uses_the_budget_and_no_more(monkeypatch, seconds):
     bench = Bench(monkeypatch, lambda n: 0.3 * n**-0.08, scatter=0.3, pace=1e-3)
     bench.run(seconds)
     assert seconds / 3 < bench.now <= seconds
+
+
+def test_a_slow_first_grid_does_not_rule_out_a_larger_size(monkeypatch):
+    bench = Bench(monkeypatch, lambda n: 0.3 * n**-0.08)
+    bench.compiling = 22
+    assert bench.run()["n"].max() > 128
 
 
 def test_stopping_early_keeps_the_verdicts_right(monkeypatch):

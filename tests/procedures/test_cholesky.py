@@ -177,15 +177,14 @@ def test_theory_calls_a_ridge_tempered_if_the_kernel_cannot_express_the_target()
     assert [theory.regime for theory in regimes] == ["benign", "tempered"]
 
 
-@pytest.mark.parametrize("tiles", [1, 2, 7])
-def test_tiles_change_nothing_with_repeats_uneven_sizes_and_a_singular_end(tiles, monkeypatch):
-    monkeypatch.setattr(cholesky, "tile_count", lambda n: tiles)
+@pytest.mark.parametrize("place", [np.asarray, jax.numpy.asarray], ids=["LAPACK", "XLA"])
+def test_repeats_uneven_sizes_and_a_singular_end_on_the_host_and_compiled(place):
     generator = np.random.default_rng(0)
     x, x_test = generator.normal(size=(2, 103, 20)), generator.normal(size=(2, 9, 20))
     x[:, 50], x[0, 90] = x[:, 3], x[0, 5] + 1e-9  # a repeat, and for one seed a near repeat
     labels = tuple(generator.normal(size=(2, 3, n)) for n in (10, 61, 103))
     with jax.enable_x64(True):
-        fits = cholesky.solve(gaussian(6.0), 0.0, Batch(None, x, labels, x_test))
+        fits = cholesky.solve(gaussian(6.0), 0.0, Batch(None, place(x), labels, x_test))
     assert fits[2].diagnostics["status"].ravel().tolist() == [Status.SINGULAR, Status.OK]
     for seed, size in [(0, 0), (0, 1), (1, 0), (1, 1), (1, 2)]:
         y = labels[size][seed].T
@@ -204,3 +203,15 @@ def test_an_eigenvalue_under_round_off_is_not_taken_for_zero(function, regime):
     task = tj.tasks.sphere(4, tj.spectra.sphere_target([1] + [0] * 13 + [0.01]))
     learner = tj.procedures.kernel_regression(tj.kernels.dot_product(function), 0.1)
     assert learner.fit.theory(task, np.array([64]), np.array([1.0])).regime == regime
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="an accelerator compiles each shape")
+def test_new_sizes_on_a_cpu_compile_nothing_and_match_a_plain_solve(caplog):
+    x, x_test = np.random.default_rng(0).standard_normal((2, 1100, 3))
+    learner = kernel_regression(laplace())
+    learner(KEY, x[:300], x[:300, 0], x_test[:300])
+    with jax.log_compiles():
+        fit = learner(KEY, x, x[:, 0], x_test[:700])
+    assert "Compiling" not in caplog.text
+    expected = np.exp(-cdist(x_test[:700], x)) @ np.linalg.solve(np.exp(-cdist(x, x)), x[:, 0])
+    np.testing.assert_allclose(fit.predictions, expected, atol=1e-10)

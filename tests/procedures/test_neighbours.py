@@ -1,13 +1,17 @@
+import itertools
+
 import jax
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 import tempered_jax as tj
 from tempered_jax.procedures import knn
+from tempered_jax.solvers import neighbours
 
 KEY = jax.random.key(0)
 
@@ -69,3 +73,27 @@ def test_every_size_gets_the_neighbours_of_a_stable_sort(k):
     for n, fit in zip(sizes, fits, strict=True):
         order = np.argsort(np.square(x_test[:, None] - x[:n]).sum(axis=2), kind="stable")
         np.testing.assert_allclose(np.asarray(fit.test)[0, 0], y[order[:, : k(n)]].mean(axis=1))
+
+
+@pytest.mark.parametrize("k", [1, 4, 20])
+def test_the_float32_pass_changes_no_neighbour(k, monkeypatch):
+    monkeypatch.setattr(neighbours, "_WORTH_TWO_PASSES", 0)
+    generator, sizes = np.random.default_rng(0), (20, 90, 301)
+    shape = 2, sizes[-1], 37
+    plain = generator.standard_normal(shape)
+    inputs = [
+        plain,
+        generator.integers(0, 2, shape),  # full of ties
+        plain + 3000 * generator.integers(0, 2, (*shape[:2], 1)),  # float32 cancels within each
+        plain * 1e-24,  # squares underflow
+        plain * 1e19,  # or overflow
+    ]
+    x, x_test = np.stack(inputs, axis=1)
+    y = generator.standard_normal((len(inputs), 1, sizes[-1]))
+    batch = tj.procedures.Batch(None, x, tuple(y[..., :n] for n in sizes), x_test)
+    with jax.enable_x64(True):
+        fits = jax.device_get(knn(k).fit.fit_many(batch))
+    for (n, fit), case in itertools.product(zip(sizes, fits, strict=True), range(len(inputs))):
+        for queries, found in (x_test[case], fit.test), (x[case, :n], fit.train):
+            order = np.argsort(cdist(queries, x[case, :n], "sqeuclidean"), kind="stable")
+            np.testing.assert_allclose(found[case, 0], y[case, 0, order[:, :k]].mean(axis=1))
