@@ -2,8 +2,12 @@
 
 import dataclasses
 from functools import partial
+from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+from jax.scipy.linalg import solve_triangular
 from scipy import linalg
 from scipy.spatial.distance import cdist
 
@@ -13,26 +17,32 @@ from .race import Baseline, Case, Draw, Run, Work, sample
 
 SIZES = np.geomspace(32, 4096, 12).round().astype(int).tolist()
 MNIST_BANDWIDTH = 33.0  # the median distance between normalised images
-_FEW_FEATURES = 16
+_FEW_FEATURES, _ROWS = 16, 512
+_DOUBLING, _NOISE = [64 << i for i in range(7)], [0, 0.25, 0.5, 1]  # a profile's defaults
 
 
 def _sphere(data_dir: str | None) -> tj.tasks.Task:
     """Without the theory's curve, which no baseline draws."""
-    return dataclasses.replace(tj.tasks.sphere(4), eigensystem=None)
+    return dataclasses.replace(tj.tasks.sphere(6), eigensystem=None)
 
 
 def _mnist(kind: str, data_dir: str | None) -> tj.tasks.Task:
     return sample("mnist", data_dir, 8192, 2000, kind)
 
 
+def _normal(features: int, data_dir: str | None) -> tj.tasks.Task:
+    x, x_test = np.split(np.random.default_rng(0).standard_normal((10_000, features)), [8000])
+    return tj.tasks.from_arrays(x, x[:, 0], x_test, x_test[:, 0])
+
+
 KERNEL_WORK = {
-    5: (Work(_sphere, SIZES, np.linspace(0, 1, 8).tolist(), 4), 1.0),
+    7: (Work(_sphere, _DOUBLING, _NOISE, 5), 1.0),
+    300: (Work(partial(_normal, 300), _DOUBLING, _NOISE, 5), 25.0),
     784: (
         Work(partial(_mnist, "regression"), SIZES, np.linspace(0, 1, 8).tolist(), 4),
         MNIST_BANDWIDTH,
     ),
 }
-_NEIGHBOUR_WORK = Work(partial(_mnist, "classification"), SIZES, np.linspace(0, 0.7, 8).tolist(), 4)
 
 
 def laplace_ours(work: Work, bandwidth: float, data_dir: str | None, solver: str = "direct") -> Run:
@@ -63,95 +73,81 @@ def laplace_gram(a: np.ndarray, b: np.ndarray, bandwidth: float) -> np.ndarray:
     return np.exp(gram, out=gram)
 
 
-def _grams(draw: Draw, bandwidth: float) -> tuple[np.ndarray, np.ndarray]:
-    x = draw.x.astype(float)
-    return laplace_gram(x, x, bandwidth), laplace_gram(draw.x_test.astype(float), x, bandwidth)
+def laplace_in_scipy(bandwidth: float, draw: Draw) -> np.ndarray:
+    """Half of one Gram matrix, and one factorisation for all sizes and levels."""
+    x, n = draw.x.astype(float), len(draw.x)
+    gram = np.empty((n, n))
+    for end in range(_ROWS, n + _ROWS, _ROWS):
+        gram[end - _ROWS : end, :end] = laplace_gram(x[end - _ROWS : end], x[:end], bandwidth)
+    np.fill_diagonal(gram, 1)
+    upper = linalg.lapack.dpotrf(gram.T, overwrite_a=True, clean=False)[0]
+    y = np.vstack([np.pad(y, ((0, 0), (0, n - y.shape[1]))) for y in draw.labels])
+    forward = linalg.blas.dtrsm(1, upper, y.T, trans_a=True)
+    forward *= np.arange(n)[:, None] < [len(row) for y in draw.labels for row in y]
+    weights = linalg.blas.dtrsm(1, upper, forward)
+    predictions = inner(weights.T, laplace_gram(draw.x_test.astype(float), x, bandwidth))
+    return np.mean((predictions - draw.y_test) ** 2, axis=1).reshape(len(draw.labels), -1)
 
 
-def _scipy(bandwidth: float, draw: Draw) -> np.ndarray:
-    gram, cross = _grams(draw, bandwidth)
-    weights = np.zeros((len(draw.labels), *draw.labels[-1].shape))
-    for y, columns in zip(draw.labels, weights, strict=True):
-        n = y.shape[1]
-        # The last size is factored in place, and the transpose spares LAPACK a copy.
-        factor = linalg.cho_factor(gram[:n, :n].T, True, n == len(gram), check_finite=False)
-        columns[:, :n] = linalg.cho_solve(factor, y.T, check_finite=False).T
-    predictions = inner(weights.reshape(-1, len(gram)), cross).reshape(*weights.shape[:2], -1)
-    return np.mean((predictions - draw.y_test) ** 2, axis=2)
+def _laplace_in_jax(work: Work, bandwidth: float, data_dir: str | None) -> Run:
+    """The same as one `jit(vmap(...))` over the seeds, with no checks and no bookkeeping."""
+
+    def gram(a: Any, b: Any) -> jax.Array:
+        squares = sum(jnp.square(a[:, j, None] - b[:, j]) for j in range(a.shape[1]))
+        return jnp.exp(-jnp.sqrt(squares) / bandwidth)
+
+    def risks(draw: Draw) -> jax.Array:
+        n, factor = len(draw.x), jnp.linalg.cholesky(gram(draw.x, draw.x), symmetrize_input=False)
+        y = jnp.vstack([jnp.pad(y, ((0, 0), (0, n - y.shape[1]))) for y in draw.labels])
+        in_size = np.arange(n)[:, None] < np.repeat(work.sizes, len(work.noise))
+        forward = in_size * solve_triangular(factor, y.T, lower=True)
+        predictions = gram(draw.x_test, draw.x) @ solve_triangular(factor, forward, "T", True)
+        return jnp.mean((predictions.T - draw.y_test) ** 2, axis=1).reshape(len(work.sizes), -1)
+
+    draws = jax.tree.map(lambda *parts: np.stack(parts), *work.draws(data_dir))
+    compiled = jax.jit(jax.vmap(risks))
+    return jax.enable_x64(True)(lambda: np.asarray(compiled(draws)).T)
 
 
-def _kernel_ridge(bandwidth: float, draw: Draw) -> np.ndarray:
-    """Its own Laplace kernel has the L1 norm, so each cell hands it a Gram matrix."""
-    from sklearn.kernel_ridge import KernelRidge
-
-    def risk(y: np.ndarray) -> float:
-        gram, cross = _grams(draw._replace(x=draw.x[: len(y)]), bandwidth)
-        weights = (
-            KernelRidge(0, kernel="precomputed").fit(gram, y).dual_coef_
-        )  # reads the upper half
-        predictions = np.einsum("ij,j", cross, weights)
-        return np.mean((predictions - draw.y_test) ** 2)
-
-    return np.array([[risk(y) for y in levels] for levels in draw.labels])
-
-
-def _knn_ours(k: int, data_dir: str | None) -> Run:
-    return _NEIGHBOUR_WORK.ours(tj.procedures.knn(k), data_dir)
-
-
-def _queries(k: int, draw: Draw, n: int) -> np.ndarray:
-    """A profile has the training risk too, which only 1-NN knows without a search."""
-    return draw.x_test if k == 1 else np.concatenate([draw.x_test, draw.x[:n]])
-
-
-def _search_a_size(k: int, draw: Draw) -> np.ndarray:
+def neighbours_in_scikit_learn(k: int, draw: Draw) -> np.ndarray:
+    """One search a size. A profile has the training risk too, which only 1-NN knows without one."""
     from sklearn.neighbors import NearestNeighbors
 
-    risks = []
-    for y in draw.labels:
-        search = NearestNeighbors(n_neighbors=k, algorithm="brute").fit(draw.x[: y.shape[1]])
-        near = search.kneighbors(_queries(k, draw, y.shape[1]), return_distance=False)
-        votes = np.eye(10, dtype=np.uint8)[y[:, near]].sum(axis=2).argmax(axis=2)
-        risks.append(np.mean(votes[:, : len(draw.y_test)] != draw.y_test, axis=1))
-    return np.array(risks)
+    def risks(y: np.ndarray) -> np.ndarray:
+        x = draw.x[: y.shape[1]]
+        queries = draw.x_test if k == 1 else np.concatenate([draw.x_test, x])
+        near = y[
+            :, NearestNeighbors(n_neighbors=k).fit(x).kneighbors(queries, return_distance=False)
+        ]
+        if y.dtype.kind == "f":
+            return np.mean((near.mean(axis=2)[:, : len(draw.y_test)] - draw.y_test) ** 2, axis=1)
+        votes = np.eye(y.max() + 1, dtype=np.uint8)[near].sum(axis=2).argmax(axis=2)
+        return np.mean(votes[:, : len(draw.y_test)] != draw.y_test, axis=1)
+
+    return np.array([risks(y) for y in draw.labels])
 
 
-def _search_a_cell(k: int, draw: Draw) -> np.ndarray:
-    from sklearn.neighbors import KNeighborsClassifier
-
-    def risk(y: np.ndarray) -> float:
-        fitted = KNeighborsClassifier(k, algorithm="brute").fit(draw.x[: len(y)], y)
-        return np.mean(fitted.predict(_queries(k, draw, len(y)))[: len(draw.y_test)] != draw.y_test)
-
-    return np.array([[risk(y) for y in levels] for levels in draw.labels])
+def _knn_ours(work: Work, k: int, data_dir: str | None) -> Run:
+    return work.ours(tj.procedures.knn(k), data_dir)
 
 
 def cases() -> list[Case]:
-    kernels = [
-        Case(
-            f"kernel-{features}",
-            partial(laplace_ours, work, bandwidth),
-            {
-                "SciPy": Baseline(partial(work.theirs, partial(_scipy, bandwidth)), 2),
-                "KernelRidge": Baseline(
-                    partial(work.theirs, partial(_kernel_ridge, bandwidth)), 25
-                ),
-            },
-            tolerance=1e-9,
-        )
-        for features, (work, bandwidth) in KERNEL_WORK.items()
+    def kernel(name: str, work: Work, bandwidth: float, **more: Baseline) -> Case:
+        scipy = Baseline(partial(work.theirs, partial(laplace_in_scipy, bandwidth)), 2)
+        return Case(name, partial(laplace_ours, work, bandwidth), {"SciPy": scipy, **more}, 1e-9)
+
+    def neighbours(name: str, work: Work, k: int, target: float) -> Case:
+        theirs = Baseline(partial(work.theirs, partial(neighbours_in_scikit_learn, k)), target)
+        # A tie may go either way.
+        return Case(name, partial(_knn_ours, work, k), {"scikit-learn": theirs}, 2e-3)
+
+    plain_jax = Baseline(partial(_laplace_in_jax, *KERNEL_WORK[7]), 0.9)
+    mnist = Work(partial(_mnist, "classification"), SIZES, np.linspace(0, 0.7, 8).tolist(), 4)
+    wide = Work(partial(_normal, 500), np.geomspace(52, 3300, 7).astype(int).tolist(), _NOISE, 5)
+    return [
+        kernel("kernel-7", *KERNEL_WORK[7], JAX=plain_jax),
+        *(kernel(f"kernel-{features}", *KERNEL_WORK[features]) for features in (300, 784)),
+        neighbours("1-nn-784", mnist, 1, 2),
+        neighbours("5-nn-784", mnist, 5, 2),
+        neighbours("5-nn-500", wide, 5, 3),
     ]
-    theirs = _NEIGHBOUR_WORK.theirs
-    neighbours = [
-        Case(
-            f"{k}-nn",
-            partial(_knn_ours, k),
-            {
-                "a search a size": Baseline(partial(theirs, partial(_search_a_size, k)), 2),
-                "a search a cell": Baseline(partial(theirs, partial(_search_a_cell, k)), 15),
-            },
-            tolerance=2e-3,  # a tie may go either way
-        )
-        for k in (1, 5)
-    ]
-    return kernels + neighbours

@@ -68,8 +68,8 @@ def _eigenpro(draw: Draw) -> np.ndarray:
 
 def cases() -> list[Case]:
     baselines = {
-        "SciPy, direct": Baseline(partial(_WORK.theirs, _direct), 3),
-        "EigenPro in PyTorch": Baseline(partial(_WORK.theirs, _eigenpro), 3),
+        "SciPy, direct": Baseline(partial(_WORK.theirs, _direct), 4),
+        "EigenPro in PyTorch": Baseline(partial(_WORK.theirs, _eigenpro), 4),
     }
     ours = partial(laplace_ours, _WORK, MNIST_BANDWIDTH, solver="auto")
     return [Case("mnist-20000", ours, baselines, tolerance=0.05)]

@@ -67,8 +67,8 @@ def cases() -> list[Case]:
     cifar = Work(partial(_images, "cifar10", 1024, 256), [1024], [0], 1)
     return [
         _SWEEP.case("16-mlps", 4),
-        _Training(mnist, "mlp", (1024, 3), (784, 1024, 10), 256, 4).case("mlp-1024", 1.4),
-        _Training(cifar, "wide_resnet", (10, 2), (10, 2, 10), 128, 4).case("wrn-10-2", 1),
+        _Training(mnist, "mlp", (1024, 3), (784, 1024, 10), 256, 4).case("mlp-1024", 1.8),
+        _Training(cifar, "wide_resnet", (10, 2), (10, 2, 10), 128, 4).case("wrn-10-2", 0.8),
     ]
 
 

@@ -80,15 +80,16 @@ def train_each(
 
 
 def laplace_profile(bandwidth: float, draw: Draw) -> np.ndarray:
-    """One Gram matrix, one Cholesky factor a size, and all noise levels as columns."""
+    """One Gram matrix, one Cholesky factor for all sizes, and all noise levels as columns."""
     x, x_test, y_test = (
         torch.as_tensor(part, dtype=torch.float64, device=DEVICE)
         for part in (draw.x, draw.x_test, draw.y_test)
     )
     gram = torch.cdist(x, x).fill_diagonal_(0).div_(-bandwidth).exp_()
     cross, risks = torch.cdist(x_test, x).div_(-bandwidth).exp_(), []
+    factor = torch.linalg.cholesky_ex(gram).L
     for labels in draw.labels:
         y, n = torch.as_tensor(labels.T, device=DEVICE), labels.shape[1]
-        weights = torch.cholesky_solve(y, torch.linalg.cholesky_ex(gram[:n, :n]).L)
+        weights = torch.cholesky_solve(y, factor[:n, :n])
         risks.append((cross[:, :n] @ weights - y_test[:, None]).square().mean(0))
     return torch.stack(risks).cpu().numpy()

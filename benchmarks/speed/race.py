@@ -74,6 +74,10 @@ class Work(NamedTuple):
 
     def theirs(self, risks: Callable[[Draw], np.ndarray], data_dir: str | None) -> Run:
         """`risks` answers one seed over (n, noise). It gets our draws, made beforehand."""
+        draws = self.draws(data_dir)
+        return lambda: np.array([risks(draw) for draw in draws]).T
+
+    def draws(self, data_dir: str | None) -> list[Draw]:
         study, draws = Study(tj.procedures.knn(), self.task(data_dir), 0, {}, None), []
         for seed in range(self.seeds):
             with jax.enable_x64(True), jax.default_device(jax.devices("cpu")[0]):
@@ -81,7 +85,7 @@ class Work(NamedTuple):
             draws.append(
                 Draw(batch.x[0], [y[0] for y in labels.noisy], batch.x_test[0], labels.test[0])
             )
-        return lambda: np.array([risks(draw) for draw in draws]).T
+        return draws
 
 
 def sample(
