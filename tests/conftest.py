@@ -4,6 +4,7 @@ from hypothesis import settings
 
 os.environ["MPLBACKEND"] = "agg"
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # several test processes share a GPU
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"  # and the cores
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")

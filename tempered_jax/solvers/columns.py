@@ -41,6 +41,8 @@ def group_means(y: Float[Any, "n ..."], leader: Int[Any, " largest"], counted: A
     A row's leader is its `first_occurrence`. Rows that are not counted must be zero.
     """
     xp, group = leader.__array_namespace__(), leader[: len(y)]
+    if xp is np and (group == np.arange(len(y))).all():
+        return y
     counts = xp.broadcast_to(counted, (*y.shape[:-1], 1)).astype(y.dtype)
     sums = _group_sums(xp.concatenate([y, counts], axis=-1), group)[group]
     return sums[..., :-1] / xp.maximum(sums[..., -1:], 1)
