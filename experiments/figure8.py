@@ -25,11 +25,14 @@ def work(s: Settings) -> Work:
     task = tasks.sphere(s.dim, target=1.0, test_size=s.test_size)
     finite = procedures.stax_mlp(s.width, s.depth, time=s.time, learning_rate=s.learning_rate)
     infinite = procedures.gradient_flow(kernels.relu_ntk(s.depth), s.infinite_time)
+    # At a fixed width the cost can rise with n, so this one widens.
+    widening = procedures.mlp(lambda n: 8 * n**0.5, 3)
     return {
         "finite": Sweep(finite, task, s.sizes, [1.0], s.seeds, curves=True),
         "infinite": Sweep(
             infinite, task, sorted({*s.sizes, *s.infinite_sizes}), [1.0], s.seeds, curves=True
         ),
+        "widening": Sweep(widening, tasks.sphere(9), s.widening_sizes, [1.0], 2 * s.seeds),
     }
 
 
@@ -71,7 +74,8 @@ def check(results: Results, s: Settings) -> list[Claim]:
     # The best of all times could never be worse than the last, so only the first tenth counts.
     early = risk.sel(time=slice(None, risk["time"].values[-1] / 10))
     best = early.sel(time=early.mean("seed").idxmin("time"))
-    end = {name: curves.isel(time=-1) for name, curves in results.items()}
+    end = {f"the {name} network": results[name].isel(time=-1) for name in STYLES}
+    end["an MLP of width 8√n on S⁹, trained by Adam,"] = results["widening"]
     return [
         Claim(
             f"Early on (t = {best['time'].item():g}), the excess risk is under 0.1.",
@@ -83,10 +87,10 @@ def check(results: Results, s: Settings) -> list[Claim]:
         ),
         *(
             Claim(
-                f"In the end the {name} network is tempered.",
+                f"In the end {name} is tempered.",
                 claims.if_interpolating(end[name], claims.regime(end[name], "tempered")),
             )
-            for name in STYLES
+            for name in end
         ),
     ]
 
@@ -100,6 +104,7 @@ EXPERIMENT = Experiment(
         "dim": 4,
         "sizes": doubling(32, 1024),
         "infinite_sizes": doubling(32, 2048),
+        "widening_sizes": doubling(64, 1024),
         "seeds": 5,
         "test_size": 2000,
         "learning_rate": 1.0,
@@ -112,6 +117,7 @@ EXPERIMENT = Experiment(
         "depth": 1,
         "sizes": [8],
         "infinite_sizes": [8],
+        "widening_sizes": [8],
         "seeds": 2,
         "test_size": 20,
         "time": 3.0,

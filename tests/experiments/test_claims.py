@@ -66,7 +66,7 @@ def power_laws(right):
 def training(right):
     frames = [planted(lambda n: 0.01 if right else 1000), of_regime("tempered", right)]
     curves = xr.concat(frames, "time", data_vars="all").assign_coords(time=[1.0, 100.0])
-    return {"finite": curves, "infinite": curves}
+    return {"finite": curves, "infinite": curves, "widening": frames[1]}
 
 
 def dimensions(right):

@@ -41,7 +41,7 @@ RUNS = {
     "figure8": (
         "--width 32 --depth 2 --sizes 128 --infinite-sizes 128 --seeds 8 --test-size 200 "
         "--time 1000",
-        [HOLDS, HOLDS, UNCLEAR, UNCLEAR],
+        [HOLDS, HOLDS, *[UNCLEAR] * 3],
     ),
     "figure9": ("--dims 2 4 --sizes 256 --seeds 60 --test-size 500", [HOLDS, FAILS]),
     "figure10": ("--sizes 128 --noise 0 0.5 --seeds 6 --bandwidth 28", [HOLDS] * 3),
