@@ -76,10 +76,10 @@ def neural_tangents_module(name: str = "stax") -> ModuleType:
     """
     if sys.modules.get(_PACKAGE) is None:
         spec = importlib.util.find_spec(_PACKAGE)
-        if spec is None:
+        if spec is None or importlib.util.find_spec("frozendict") is None:
             raise ImportError(
-                "This needs neural-tangents, from the extra `ntk`. In the project's folder, add "
-                '`--extra ntk` to `uv run`, or run `pip install ".[ntk]"`.'
+                "This needs neural-tangents. To install it without TensorFlow, run "
+                "`python -m pip install --no-deps neural-tangents==0.6.5 frozendict`."
             )
         sys.modules[_PACKAGE] = importlib.util.module_from_spec(spec)
     with warnings.catch_warnings():

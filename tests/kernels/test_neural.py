@@ -1,3 +1,4 @@
+import importlib.metadata
 import subprocess
 import sys
 
@@ -48,9 +49,13 @@ def test_any_neural_tangents_kernel_serves(x):
     np.testing.assert_allclose(gram, williams, atol=1e-12)
 
 
-def test_the_missing_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "neural_tangents", None)
-    with pytest.raises(ImportError, match="extra `ntk`"):
+@pytest.mark.parametrize("missing", ["neural_tangents", "frozendict"])
+def test_the_error_installs_the_tested_release_without_tensorflow(missing, monkeypatch):
+    monkeypatch.delitem(sys.modules, "neural_tangents", raising=False)
+    monkeypatch.setitem(sys.modules, missing, None)
+    release = importlib.metadata.version("neural-tangents")
+    command = f"pip install --no-deps neural-tangents=={release} frozendict"
+    with pytest.raises(ImportError, match=command):
         kernels.relu_ntk(depth=17)
 
 
