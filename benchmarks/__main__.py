@@ -9,6 +9,11 @@ from .processes import in_fresh_process
 from .speed import classical, large_kernel, networks, theory
 from .speed.race import Timing, time_side
 
+HEADER = (
+    "| Case | Side | First call | Warm | Peak memory | Ratio | Target | Difference |",
+    "|---" * 8 + "|",
+)
+
 
 def _columns(timing: Timing) -> str:
     return f"{timing.first:.3g} s | {timing.warm:.3g} s | {timing.peak_bytes / 2**30:.1f} GiB"
@@ -36,8 +41,7 @@ def main() -> int:
     if not options.gpu:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
-    print("| Case | Side | First call | Warm | Peak memory | Ratio | Target | Difference |")
-    print("|---" * 8 + "|", flush=True)
+    print(*HEADER, sep="\n", flush=True)
     agreed = True
     for case in cases:
         if options.cases and case.name not in options.cases:
