@@ -17,17 +17,18 @@ from .__main__ import HEADER
 from .speed.networks import gpu_cases
 
 _ROOT = Path(__file__).parents[1]
-_TESTS_SHARE = 0.4  # of the time. The races get what the tests leave.
+_TESTS = {"tests": ("", ""), "exact-resumes": ("resumes", "--xla_gpu_deterministic_ops=true")}
+_TESTS_SHARE = 0.35  # of the time left, for each run of the tests
 _IMAGES = {"mnist": (20_000, (28, 28, 1)), "cifar10": (5000, (32, 32, 3))}
 _TEST_IMAGES, _RANDOM_LABELS = 2000, 0.3
 _CARD = "import jax; print(jax.devices('gpu')[0].device_kind)"
 
 
-def _run(arguments: Sequence[str], seconds: float) -> tuple[str, list[str]]:
+def _run(arguments: Sequence[str], seconds: float, **settings: str) -> tuple[str, list[str]]:
     """How a Python command ended, and what it printed until then. Its errors go to stderr."""
     with tempfile.TemporaryFile("w+") as output:
         # Several processes share the card, and PyTorch needs room on it too.
-        environment = os.environ | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+        environment = os.environ | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"} | settings
         command = [sys.executable, "-u", *arguments]
         process = psutil.Popen(command, stdout=output, cwd=_ROOT, env=environment)
         try:
@@ -56,15 +57,17 @@ def write_images(folder: Path) -> None:
         )
 
 
-def _tests(seconds: float) -> tuple[str, list[str]]:
+def _tests(name: str, seconds: float) -> tuple[str, list[str]]:
+    chosen, flags = _TESTS[name]
     # The project's own options need pytest-socket, which a borrowed machine may lack.
     options = ["-oaddopts=", "--import-mode=importlib", "-nauto", "--maxprocesses=8", "--tb=short"]
-    outcome, lines = _run(["-m", "pytest", "tests/test_gpu.py", "--gpu", "-v", *options], seconds)
+    command = ["-m", "pytest", "tests/test_gpu.py", "--gpu", "-v", "-k", chosen, *options]
+    outcome, lines = _run(command, seconds, XLA_FLAGS=f"{os.environ.get('XLA_FLAGS', '')} {flags}")
     print(*lines, sep="\n", file=sys.stderr)
     results = sorted(line.partition("%] ")[2] for line in lines if "%] " in line)
     passed = sum(line.startswith("PASSED") for line in results)
     others = [f"- `{line.strip()}`" for line in results if not line.startswith("PASSED")]
-    return outcome, [f"Tests: {outcome}, with {passed} right of {len(results)} run.", *others]
+    return outcome, [f"{name}: {outcome}, with {passed} right of {len(results)} run.", *others]
 
 
 def _races(names: Sequence[str], data: Path, deadline: float) -> Iterator[tuple[str, list[str]]]:
@@ -77,16 +80,16 @@ def _races(names: Sequence[str], data: Path, deadline: float) -> Iterator[tuple[
 
 
 def main() -> int:
-    names = [case.name for case in gpu_cases()]
+    names = [*_TESTS, *(case.name for case in gpu_cases())]
     parser = argparse.ArgumentParser("python -m benchmarks.gpu", description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"of tests, {', '.join(names)}; default: all")
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(names)}; default: all")
     parser.add_argument("--out", type=Path, default=Path("runs/gpu.md"), help="the table's file")
     parser.add_argument("--seconds", type=float, default=560, help="for all the parts together")
     parser.add_argument("--data-dir", type=Path, help="default: generated images")
     options = parser.parse_args()
-    parts = options.parts or ["tests", *names]
-    if unknown := set(parts) - {"tests", *names}:
-        parser.error(f"unknown part {unknown.pop()!r}; choose from tests, {', '.join(names)}")
+    parts = options.parts or names
+    if unknown := set(parts) - set(names):
+        parser.error(f"unknown part {unknown.pop()!r}; choose from {', '.join(names)}")
     deadline = time.monotonic() + options.seconds
     outcome, card = _run(["-c", _CARD], options.seconds)
     if outcome != "passed":
@@ -103,16 +106,17 @@ def main() -> int:
         images = "Real" if options.data_dir else "Generated"
         write(f"# {card[-1]}", "", f"{versions}. {images} images. Peak memory is the host's.", "")
         outcomes = []
-        if "tests" in parts:
-            share = _TESTS_SHARE if len(parts) > 1 else 1
-            outcome, lines = _tests(share * (deadline - time.monotonic()))
+        races = [name for name in parts if name not in _TESTS]
+        for name in filter(_TESTS.__contains__, parts):
+            share = _TESTS_SHARE if races else 1
+            outcome, lines = _tests(name, share * (deadline - time.monotonic()))
             outcomes.append(outcome)
             write(*lines, "")
         if not options.data_dir:
             write_images(Path(scratch))
         data = (options.data_dir or Path(scratch)).resolve()
         write(*HEADER)
-        for outcome, rows in _races([name for name in parts if name != "tests"], data, deadline):
+        for outcome, rows in _races(races, data, deadline):
             outcomes.append(outcome)
             write(*rows)
     return int(set(outcomes) != {"passed"})

@@ -55,11 +55,11 @@ def finish_threads() -> None:
 
 
 def _like_caller[T, R](function: Callable[[T], R]) -> Callable[[T], R]:
-    """JAX keeps its precision for each thread, and returns before the work is done."""
-    is_wide = jax.enable_x64.value
+    """JAX keeps its settings for each thread, and returns before the work is done."""
+    is_wide, device = jax.enable_x64.value, jax.default_device.value
 
     def run(item: T) -> R:
-        with jax.enable_x64(is_wide):
+        with jax.enable_x64(is_wide), jax.default_device(device):
             return jax.block_until_ready(function(item))
 
     return run

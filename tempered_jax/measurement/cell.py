@@ -103,7 +103,8 @@ def _measure(
 
 def job_of(task: Task, drawn: Draw, sizes: tuple[int, ...], levels: int) -> Job:
     shapes = len(drawn.y_test), drawn.x.shape[1:], task.n_classes or 1
-    return Job(sizes, levels, *shapes, sparse.issparse(drawn.x), task.labels, task.columns)
+    kinds = sparse.issparse(drawn.x), task.labels, task.columns, drawn.x.dtype
+    return Job(sizes, levels, *shapes, *kinds)
 
 
 def checked_procedure(procedure: Any, task: Task, noise_model: NoiseModel | None) -> Procedure:

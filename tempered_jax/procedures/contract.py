@@ -49,11 +49,13 @@ class Learner:
 
     Attributes:
         memory: The bytes that one seed's `Job` needs, beyond its data and predictions.
+        counts_inputs: Whether `memory` has the inputs too, which are else taken as float64.
         theory: Given a task, sizes and noise levels, says what theory knows, or None.
         origin: The name and settings of the built-in learner that this is.
     """
 
     memory: Callable[[Job], float] | None = None
+    counts_inputs: bool = False
     theory: Callable[[Task, np.ndarray, np.ndarray], Theory | None] | None = None
     origin: tuple[str, Mapping[str, Any]] | None = None
 

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PyTree
 
+from .._devices import accelerator_bytes
 from .._files import atomic_file
 from ..procedures import Steps
 
@@ -19,6 +20,7 @@ _log = logging.getLogger("tempered_jax")
 STATE = "state.npz"
 INTERVAL_SECONDS = 10.0
 LARGEST_TIME_SHARE = 0.05  # a state that is slow to write is written less often
+_DRIFT = 0.05
 
 
 class Checkpoints:
@@ -47,16 +49,19 @@ class Checkpoints:
         # One step shows the types and shardings of a running state, which the first may lack.
         running = steps.advance(steps.init())
         self._first_step = _magnitudes(running)
-        tolerance = 1e-6 if jax.default_backend() == "cpu" else 1e-2  # whose sums have no set order
-        if saved.get("layout") != _layout(running) or not np.allclose(
-            saved["first_step"], self._first_step, tolerance, 0, equal_nan=True
-        ):
+        if saved.get("layout") != _layout(running) or not self._began_alike(saved["first_step"]):
             _log.warning("%s is of another learner or devices. Training is redone.", self._path)
             return 0, steps.init()
         like, structure = jax.tree.flatten(running)
         self.started -= float(saved["seconds"])
         leaves = [_revive(saved[f"arr_{i}"], leaf) for i, leaf in enumerate(like)]
         return int(saved["step"]), jax.tree.unflatten(structure, leaves)
+
+    def _began_alike(self, first_step: np.ndarray) -> bool:
+        if accelerator_bytes():
+            # Its sums have no set order, and an epoch magnifies that in each small array.
+            return np.allclose(np.nansum(first_step), np.nansum(self._first_step), _DRIFT, 0)
+        return np.allclose(first_step, self._first_step, 1e-6, 0, equal_nan=True)
 
     def save_if_due(self, step: int, state: PyTree) -> None:
         if self._path and step == 1:

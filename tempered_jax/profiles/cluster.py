@@ -1,9 +1,13 @@
 """Running units on the workers of a Dask cluster. Results come back to the client, to be saved."""
 
+import collections
 import concurrent.futures
 import contextlib
 import functools
 import io
+import logging
+import os
+import socket
 import sys
 import threading
 import uuid
@@ -22,6 +26,7 @@ from .units import UnitResult
 if TYPE_CHECKING:
     from .workers import ThisProcess
 
+_log = logging.getLogger("tempered_jax")
 
 _JITTED: Any = type(jax.jit(lambda: None))
 
@@ -54,6 +59,10 @@ class _Sweep(distributed.WorkerPlugin):
         self._pickled = file.getvalue()
         self._uses_neural_tangents = "neural_tangents" in sys.modules
 
+    def setup(self, worker: distributed.Worker) -> None:
+        # Or else the first worker to use a GPU would take three quarters of it, shared or not.
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
     @functools.cached_property
     def runner(self) -> "ThisProcess":
         """One copy for all of a worker's units, so that they share their compilations."""
@@ -74,7 +83,17 @@ class Cluster:
     def machines(self) -> list[Machine]:
         """One for each worker. It waits for the first, and an adaptive cluster starts one."""
         first = self._client.submit(_describe_worker, pure=False).result()
-        return list(self._client.run(_describe_worker, on_error="ignore").values()) or [first]
+        found = list(self._client.run(_describe_worker, on_error="ignore").values()) or [first]
+        if max(self._client.nthreads().values(), default=1) > 1:
+            _log.warning(
+                "A worker runs one unit at a time, but Dask hands it one for each of its threads, "
+                "so other workers may stand idle. Start them with --nthreads 1."
+            )
+        sharers = collections.Counter(card for _, card in found)
+        return [
+            machine._replace(room=machine.room / (sharers[card] if machine.is_accelerator else 1))
+            for machine, card in found
+        ]
 
     def call[R](self, function: Callable[[Study], R]) -> R:
         return self._client.submit(_call, self._name, function, pure=False).result()
@@ -131,8 +150,11 @@ def connected(
                 client.unregister_worker_plugin(name)
 
 
-def _describe_worker(dask_worker: Any = None) -> Machine:
-    return this_machine((dask_worker or distributed.get_worker()).memory_manager.memory_limit)
+def _describe_worker(dask_worker: Any = None) -> tuple[Machine, tuple[str | None, ...]]:
+    """With what tells its GPUs from others. Slurm may number each job's from zero."""
+    limit = (dask_worker or distributed.get_worker()).memory_manager.memory_limit
+    card = socket.gethostname(), *map(os.environ.get, ["SLURM_JOB_ID", "CUDA_VISIBLE_DEVICES"])
+    return this_machine(limit), card
 
 
 def _call[R](name: str, function: Callable[[Study], R]) -> R:

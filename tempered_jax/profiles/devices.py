@@ -9,6 +9,7 @@ import numpy as np
 import psutil
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from .._devices import accelerator_bytes, usable_devices
 from .._precision import to_host
 from ..procedures import Batch, Batched, Fits, Stepwise
 
@@ -32,17 +33,8 @@ class Machine(NamedTuple):
 def this_machine(memory_cap: float | None = None) -> Machine:
     """It goes by total memory and not by what is free, so a plan is the same each time."""
     first, *others = usable_devices()
-    stats = first.memory_stats()  # None on a CPU
-    memory = stats["bytes_limit"] if stats else memory_cap or psutil.virtual_memory().total
+    memory = accelerator_bytes() or memory_cap or psutil.virtual_memory().total
     return Machine(first.platform, first.device_kind, 1 + len(others), _USABLE_SHARE * memory)
-
-
-def usable_devices() -> list[Any]:
-    """All of this host's devices, unless the caller chose one with `jax.default_device`."""
-    chosen = jax.default_device.value
-    if chosen is None or isinstance(chosen, str):
-        return jax.local_devices(backend=chosen)
-    return [chosen]
 
 
 def shard(fit: Batched | Stepwise, batch: Batch) -> tuple[Batch, Callable[[Fits], Fits]]:

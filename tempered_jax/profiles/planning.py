@@ -13,10 +13,14 @@ _CPU_BATCH_BYTES = 2**26
 _ACCELERATOR_BATCH_SHARE = 0.25
 # With more predictions than this, as with hundreds of classes, cells have little work to share.
 _MOST_PREDICTION_BYTES = 2**27
+_COPIES = 3  # as drawn, as laid out for the learner, and as it works on them
 
 
 def plan(study: Study, grid: Grid, job: Job, machine: Machine | None = None) -> list[Grid]:
-    """Units that cover `grid`. Raises `ValueError` if not even one fit has room on the machine."""
+    """Units that cover `grid`. Raises `ValueError` if not even one fit has room on the machine.
+
+    Call it where the units will run, since a learner may ask that host's compiler.
+    """
     procedure, machine = study.procedure, machine or this_machine()
     if not getattr(procedure.fit, "is_shardable", True):
         machine = machine._replace(devices=1)
@@ -52,10 +56,12 @@ def unit_bytes(study: Study, job: Job) -> float:
     """The memory that one seed's job needs: the learner's own, the data and the predictions."""
     if study.averages_noise:
         job = job._replace(levels=job.sizes[-1] + 1)
+    fit = study.procedure.fit
     stays_sparse = job.is_sparse and study.procedure.runs_on_host
-    inputs = 0 if stays_sparse else 8 * (job.sizes[-1] + job.test_size) * job.features
-    memory = getattr(study.procedure.fit, "memory", None)
-    return (memory(job) if memory else 0) + 3 * (inputs + _prediction_bytes(job))
+    is_counted = stays_sparse or getattr(fit, "counts_inputs", False)
+    inputs = 0 if is_counted else 8 * (job.sizes[-1] + job.test_size) * job.features
+    memory = getattr(fit, "memory", None)
+    return (memory(job) if memory else 0) + _COPIES * (inputs + _prediction_bytes(job))
 
 
 def _prediction_bytes(job: Job) -> int:

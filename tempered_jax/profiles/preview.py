@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -111,7 +112,9 @@ def dry_run(
         shown.detail = "timing small trials"
         if folder:
             check_saved(study, folder, saved, workers)
-        units = Results(grid, saved).left_of(plan(study, grid, job, machine))
+        planned = workers.call(functools.partial(plan, grid=grid, job=job, machine=machine))
+        units = Results(grid, saved).left_of(planned)
+        memory = workers.call(functools.partial(_memory, units=units, job=job, machine=machine))
         times = timing.Timetable(len(grid.noise), len(machines))
         for result in saved:
             if result.device == machine.device:
@@ -125,17 +128,20 @@ def dry_run(
         tuple(units),
         machine,
         len(machines),
-        max((_memory(study, unit, job, machine) for unit in units), default=0),
+        memory,
         "Python and the stored data" + ", and whatever the learner itself needs" * is_unknown,
         *times.estimate(collections.Counter(map(timing.shape_of, units))),
         _basis(times, units),
     )
 
 
-def _memory(study: Study, unit: Grid, job: Job, machine: Machine) -> float:
-    sharers = 1 if machine.platform == "cpu" else machine.devices
-    one_seed = unit_bytes(study, job._replace(sizes=unit.sizes, levels=len(unit.noise)))
-    return math.ceil(len(unit.seeds) / sharers) * one_seed
+def _memory(study: Study, units: Sequence[Grid], job: Job, machine: Machine) -> float:
+    sharers = machine.devices if machine.is_accelerator else 1
+    needs = (
+        math.ceil(seeds / sharers) * unit_bytes(study, job._replace(sizes=sizes, levels=levels))
+        for sizes, levels, seeds in set(map(timing.shape_of, units))
+    )
+    return max(needs, default=0)
 
 
 def _basis(times: timing.Timetable, units: Sequence[Grid]) -> str:

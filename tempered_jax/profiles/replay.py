@@ -7,21 +7,25 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+import jax
 import numpy as np
 
+from .._precision import array_module
+from ..procedures import Stepwise
 from ..solvers.status import in_full
 from ..tasks import Draw, Task
+from .devices import this_machine
 from .study import Grid, Study
 from .units import Cells, UnitResult, run_unit
 
 _log = logging.getLogger("tempered_jax")
 
-_TOLERANCE = 1e-6
+# How closely a cell must agree, and how far inputs are moved to show what round-off can do.
+_IN_FLOAT32, _IN_TF32 = (1e-6, 2.0**-22), (1e-2, 2.0**-10)
 _NEGLIGIBLE_SHARE = 0.01  # of the labels' variance. Smaller risks compare by their difference.
 _SECONDS, _SHARE_OF_SAVED = 3.0, 0.05  # the replay may take the longer of these
 _REPLAYS = 5
 _SPREADS, _SPREADS_OF_TWO = 3, 1000
-_NUDGE = 2 * np.finfo(np.float32).eps
 _MEASURED = ("test_", "train_", "constant_", "score_", "realised_noise")
 
 
@@ -61,15 +65,19 @@ def mismatch(study: Study, saved: Iterable[UnitResult]) -> str | None:
     replays. A saved cell must then lie within three times their spread of the nearest.
     """
     for result in saved:
+        # A GPU trains in TF32, with kernels that each process chooses anew by timing them.
+        is_off_cpu = result.device != "cpu" or this_machine().is_accelerator
+        is_rough = is_off_cpu and isinstance(study.procedure.fit, Stepwise)
+        tolerance, nudge = _IN_TF32 if is_rough else _IN_FLOAT32
         replays: list[Cells] = []
-        for replay in _replays(study, result.unit):
+        for replay in _replays(study, result.unit, nudge):
             replays.append(replay)
             gap = min(_gap(result.cells, each) for each in replays)
             pairs = itertools.combinations(replays, 2)
             spread = max((_gap(*pair) for pair in pairs), default=1)
-            if gap <= _TOLERANCE or gap > _SPREADS_OF_TWO * spread:
+            if gap <= tolerance or gap > _SPREADS_OF_TWO * spread:
                 break
-        if gap > _TOLERANCE and gap > _SPREADS * spread:
+        if gap > tolerance and gap > _SPREADS * spread:
             gaps = _gaps(result.cells, replays[0])
             name = max(gaps, key=lambda name: gaps[name].max())
             size = gaps[name].argmax()
@@ -80,28 +88,28 @@ def mismatch(study: Study, saved: Iterable[UnitResult]) -> str | None:
                 "the learner, the noise model or a metric has changed. At n = "
                 f"{result.unit.sizes[size]}, {name} was {was:.8g} and is now {now:.8g}. {reason}"
             ).strip()
-        if gap > _TOLERANCE:
+        if gap > tolerance:
             _log.info("The learner does not repeat exactly. The saved cells fit its scatter.")
             break
     return None
 
 
-def _replays(study: Study, unit: Grid) -> Iterator[Cells]:
+def _replays(study: Study, unit: Grid, nudge: float) -> Iterator[Cells]:
     for count in range(_REPLAYS):
         # Batching and the device change the round-off of all but a plain fit.
         is_nudged = count and not study.procedure.runs_on_host
-        task = _nudged(study.task.at(unit.sizes[-1]), count) if is_nudged else study.task
+        task = _nudged(study.task.at(unit.sizes[-1]), nudge, count) if is_nudged else study.task
         yield run_unit(dataclasses.replace(study, task=task), unit).cells
 
 
-def _nudged(task: Task, phase: int) -> Task:
-    """The task with its training inputs moved by float32's round-off. Equal values stay equal."""
+def _nudged(task: Task, nudge: float, phase: int) -> Task:
+    """The task with its training inputs moved by a share `nudge`. Equal values stay equal."""
 
     def draw(key: Any, n: int) -> Draw:
         drawn = task.draw(key, n)
-        if not (isinstance(drawn.x, np.ndarray) and drawn.x.dtype.kind == "f"):
+        if not (isinstance(drawn.x, np.ndarray | jax.Array) and drawn.x.dtype.kind == "f"):
             return drawn
-        return drawn._replace(x=drawn.x * (1 + _NUDGE * np.sin(1000 * drawn.x + phase)))
+        return drawn._replace(x=drawn.x * (1 + nudge * array_module().sin(1000 * drawn.x + phase)))
 
     return dataclasses.replace(task, draw=draw)
 

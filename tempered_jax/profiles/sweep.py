@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import logging
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -137,7 +138,9 @@ def started(
             if folder:
                 progress.detail = "checking the saved cells"
                 check_saved(study, folder, saved, workers)
-            units = results.left_of(plan(study, grid, job, machine)) if done < grid.cells else []
+            progress.detail = "planning"
+            planned = functools.partial(plan, grid=grid, job=job, machine=machine)
+            units = results.left_of(workers.call(planned)) if done < grid.cells else []
             frame = frame_of(study, grid, job)
             if folder and folder.is_read_only and units:
                 raise ValueError(

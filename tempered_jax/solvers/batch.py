@@ -67,6 +67,7 @@ class Job(NamedTuple):
     is_sparse: bool = False
     labels: tuple[Any, ...] = ()  # as in the task, like the next
     columns: Any = None
+    dtype: Any = float  # of the inputs
 
     @property
     def features(self) -> int:

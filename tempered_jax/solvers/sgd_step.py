@@ -16,6 +16,7 @@ import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
 from .._cores import runs_at_once
+from .._devices import accelerator_bytes
 from .loops import while_loop
 
 _STREAMS = ("dropout", "flips", "folds")
@@ -209,13 +210,8 @@ class Layout(NamedTuple):
     steps: int  # in a chunk
     block: int  # the rows that are evaluated at once
     is_large: bool  # whether one step fills a CPU
-    memory: float
-
-
-def accelerator_bytes() -> float | None:
-    if jax.default_backend() == "cpu":
-        return None
-    return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", math.inf)
+    state_bytes: int  # of one run
+    call_bytes: float  # of all the calls that are under way at once
 
 
 def layout(trainer: Trainer, batch_size: int, runs: int) -> Layout:
@@ -231,14 +227,38 @@ def layout(trainer: Trainer, batch_size: int, runs: int) -> Layout:
         most = _MOST_CPU_IMAGE_STEPS if trainer.model.is_built_in else 1
         steps = min(_CPU_CHUNK_BYTES // activations, most)
     steps, is_large = max(steps, 1), not room and activations >= _LARGE_STEP_BYTES
-    call_bytes = 3 * weights + 2 * activations + 12 * steps * values
+    call_bytes = 3 * weights + 2 * activations + 12 * steps * values  # a generous guess
     if room:
+        if runs * call_bytes > _VMAPPED_SHARE * room:  # only then is a compilation worth its time
+            call_bytes = _compiled_bytes(trainer, steps, batch_size)
         width, threads = int(np.clip(_VMAPPED_SHARE * room / call_bytes, 1, runs)), 0
     else:
         width, threads = 1, 1 if is_large else min(runs, runs_at_once())
     block = _IMAGE_BLOCK if is_convolutional else _DENSE_BLOCK
-    memory = 3 * runs * weights + (threads or width) * call_bytes
-    return Layout(width, threads, steps, block, is_large, memory)
+    return Layout(width, threads, steps, block, is_large, weights, (threads or width) * call_bytes)
+
+
+@functools.lru_cache(maxsize=256)
+@jax.enable_x64(False)
+def _compiled_bytes(trainer: Trainer, steps: int, batch_size: int) -> int:
+    """What the compiler sets aside for one run's chunk, besides the run's old and new state."""
+
+    def like(dtype: Any, *shape: int) -> jax.ShapeDtypeStruct:
+        return jax.ShapeDtypeStruct((1, *shape), dtype)
+
+    key, count, rows = like(np.uint32, 2), like(np.int32), (steps, batch_size)
+    run = initialise.eval_shape(trainer, key)  # type: ignore[attr-defined]
+    chunk = Chunk(like(np.int32, *rows), like(np.float32, steps), count, count, count)
+    x = like(trainer.input_dtype, *rows, *trainer.input_shape)
+    targets = like(np.float32, *rows, trainer.outputs)
+    program = descend.lower(trainer, key, run, chunk, x, targets)  # type: ignore[attr-defined]
+    # Tuning is slow, and goes by timings, so that the answer could change from run to run.
+    untuned = {"xla_gpu_autotune_level": 0, "xla_backend_optimization_level": 0}
+    return _size((x, targets)) + program.compile(untuned).memory_analysis().temp_size_in_bytes
+
+
+def _size(tree: PyTree) -> int:
+    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
 
 
 @functools.lru_cache(maxsize=256)
@@ -252,9 +272,6 @@ def _footprint(trainer: Trainer, batch_size: int) -> tuple[int, int, bool]:
             1
         ]
 
-    def size(tree: PyTree) -> int:
-        return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
-
     run = initialise.eval_shape(trainer, np.zeros((1, 2), np.uint32))  # type: ignore[attr-defined]
     kept = jax.eval_shape(backward_pass, run, trainer.inputs(batch_size))
-    return size(run), size(kept), any(leaf.ndim > 3 for leaf in jax.tree.leaves(run.params))
+    return _size(run), _size(kept), any(leaf.ndim > 3 for leaf in jax.tree.leaves(run.params))

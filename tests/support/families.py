@@ -1,6 +1,7 @@
 """One small learner of each family, with a task for it, for the tests of accelerators."""
 
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -71,3 +72,12 @@ NETWORKS = {
     "wide-resnet": Family(lambda: p.wide_resnet(10, 1, **_gently(10)), 0.05, images, (512,)),
     "vgg": Family(lambda: p.vgg(11, 8, flips=True, **_gently(10)), 0.1, images, (512,)),
 }
+
+
+def pretend_gpu(monkeypatch, gibibytes=16):
+    """Take a GPU's branches. JAX keeps what it traces, so use shapes that no other test has."""
+    stats = {"bytes_limit": 0.75 * gibibytes * 2**30}  # JAX's default share
+    card = SimpleNamespace(platform="gpu", device_kind="a GPU", memory_stats=lambda: stats)
+    monkeypatch.setattr("jax.default_backend", lambda: "gpu")
+    for module in ("_devices", "profiles.devices"):
+        monkeypatch.setattr(f"tempered_jax.{module}.usable_devices", lambda: [card])

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from ..._devices import accelerator_bytes
 from .convolution import convolve
 
 # The number of convolutions before each pooling, by depth (Simonyan and Zisserman, 2015).
@@ -97,7 +98,7 @@ def _conv(
         use_bias=False,
         dtype=dtype,
         kernel_init=_uniform(math.sqrt(6 / fan)),
-        conv_general_dilated=convolve if jax.default_backend() == "cpu" else None,
+        conv_general_dilated=None if accelerator_bytes() else convolve,
     )(x)
 
 

@@ -12,6 +12,7 @@ from jaxtyping import Array, Float, Int
 from scipy import special
 
 from ..._checks import BySize, at_size
+from ..._devices import accelerator_bytes
 from ..._precision import array_module, fresh, is_eager
 from ...kernels.distances import first_occurrence
 from ...solvers.batch import Batch, Fits, Job, Steps
@@ -21,8 +22,11 @@ from ...solvers.sgd_step import Model, Trainer, layout
 from ..contract import Procedure, Stepwise, built_in
 from .recipes import AtLoss, CrossValidated, Recipe
 
-# What interpolation usually takes. It cannot be known beforehand.
-_USUAL_EPOCHS, _USUAL_STEPS = 200, 4000
+# What a tenfold fall of the loss takes in the experiments, give or take a factor of two.
+_EPOCHS_A_DECADE = 15
+# The states of a run that are held at once: as last saved, as last checked, and around a call.
+# Under cross-validation each of two folds holds the last three, while the final run waits.
+_STATES, _SEARCHED_STATES = 4, 2 * 3 + 1
 _FORWARD_SHARE = 1 / 3  # of a training step
 
 
@@ -44,7 +48,8 @@ class Network:
     time_per_epoch: float | None = None
 
     def as_procedure(self, name: str, settings: Mapping[str, Any]) -> Procedure:
-        return built_in(name, Stepwise(self.steps, self.seconds, memory=self.memory), **settings)
+        fit = Stepwise(self.steps, self.seconds, memory=self.memory, counts_inputs=True)
+        return built_in(name, fit, **settings)
 
     def steps(self, batch: Batch) -> Steps:
         """The runs are all the seeds and noise levels of the batch, seed by seed."""
@@ -55,7 +60,7 @@ class Network:
             raise ValueError("Cross-validation needs at least 2 examples. Use larger sizes.")
         # Inputs that are on a device stay there.
         join = jax.jit(_inputs, static_argnums=2) if isinstance(batch.x, jax.Array) else _inputs
-        inputs = join(batch.x, batch.x_test, self.scales_inputs and recipe.standardise)
+        inputs = join(batch.x, batch.x_test, self._standardises)
         trainer = self._trainer(n, inputs.shape[2:], inputs.dtype, math.prod(classes))
 
         labels = xp.asarray(batch.labels[0], float).reshape(seeds, levels, n, -1)
@@ -87,16 +92,23 @@ class Network:
         return steps._replace(read=read)
 
     def memory(self, job: Job) -> float:
-        n = job.sizes[-1]
-        runs = job.levels * (3 if isinstance(self.recipe.at(n).stop, CrossValidated) else 1)
-        return layout(self._for_job(job), self._plan(n).batch_size, runs).memory
+        n, trainer = job.sizes[-1], self._for_job(job)
+        is_searched = isinstance(self.recipe.at(n).stop, CrossValidated)
+        shared = layout(trainer, self._plan(n).batch_size, job.levels * (1 + is_searched))
+        states = job.levels * (_SEARCHED_STATES if is_searched else _STATES)
+        # The inputs as the sweep lays them out, and as they are trained on. A host has each twice.
+        value_bytes = np.dtype(job.dtype).itemsize + trainer.input_dtype.itemsize
+        values = (n + job.test_size) * job.features * (1 if accelerator_bytes() else 2)
+        return states * shared.state_bytes + shared.call_bytes + values * value_bytes
 
     def seconds(self, job: Job) -> tuple[float, float]:
         """The likely time of the runs, and their time if each takes all the epochs that it may."""
         stop, plan = self.recipe.at(n := job.sizes[-1]).stop, self._plan(n)
         likely = longest = float(plan.epochs)
         if isinstance(stop, AtLoss):
-            likely = min(longest, max(_USUAL_EPOCHS, _USUAL_STEPS // plan.steps_per_epoch))
+            usual = _EPOCHS_A_DECADE * max(-math.log10(stop.loss), 1)
+            first_cut = min(getattr(plan.schedule, "cuts", ()), default=0)  # which lowers the loss
+            likely = min(longest, max(usual, first_cut))
         if isinstance(stop, CrossValidated):  # the folds and their scoring come first
             folds = longest * (1 + _FORWARD_SHARE)
             likely, longest = folds + longest / 2, folds + longest
@@ -109,12 +121,12 @@ class Network:
         return self.recipe.plan(n, at_size(self.adam_rate, n))
 
     def _for_job(self, job: Job) -> Trainer:
-        trainer = self._trainer(n := job.sizes[-1], job.input_shape, np.float32, job.outputs)
-        try:
-            layout(trainer, self._plan(n).batch_size, 1)
-        except (TypeError, ValueError):  # a job has no dtype, and an embedding needs whole numbers
-            return trainer._replace(input_dtype=np.dtype(np.int32))
-        return trainer
+        dtype = _narrow(np.dtype(job.dtype), self._standardises)
+        return self._trainer(job.sizes[-1], job.input_shape, dtype, job.outputs)
+
+    @property
+    def _standardises(self) -> bool:
+        return self.scales_inputs and self.recipe.standardise
 
     def _trainer(self, n: int, shape: tuple[int, ...], dtype: Any, outputs: int) -> Trainer:
         loss = self.recipe.loss or ("cross_entropy" if outputs > 1 else "squared")
@@ -128,6 +140,13 @@ class Network:
         return Trainer(model, optimiser, loss, self.recipe.flips, shape, np.dtype(dtype), outputs)
 
 
+@jax.enable_x64(False)
+def _narrow(dtype: np.dtype, standardise: bool = False) -> Any:
+    """Whole numbers stay whole, as an embedding needs them."""
+    is_whole = dtype.kind in "biu" and not standardise
+    return jax.dtypes.canonicalize_dtype(dtype) if is_whole else np.float32
+
+
 def _inputs(x: Any, x_test: Any, standardise: bool) -> Any:
     """Each seed's training inputs and then its test inputs, in at most 32 bits."""
     xp = array_module()
@@ -136,9 +155,7 @@ def _inputs(x: Any, x_test: Any, standardise: bool) -> Any:
             f"x_test must have the features of x, {x.shape[2:]}, but has {x_test.shape[2:]}."
         )
     if not standardise:
-        with jax.enable_x64(False):
-            narrow = jax.dtypes.canonicalize_dtype(np.result_type(x.dtype, x_test.dtype))
-        return xp.concatenate([x, x_test], 1, dtype=narrow if narrow.kind in "biu" else np.float32)
+        return xp.concatenate([x, x_test], 1, dtype=_narrow(np.result_type(x.dtype, x_test.dtype)))
 
     def one_seed(*parts: Any) -> Any:
         centre, scale = _centre_and_scale(parts[0][None].astype(float))

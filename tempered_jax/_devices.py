@@ -1,0 +1,21 @@
+"""The devices that work runs on. Unlike `jax.default_backend`, they follow `jax.default_device`."""
+
+from typing import Any
+
+import jax
+
+
+def usable_devices() -> list[Any]:
+    """All of this host's devices, unless the caller chose one."""
+    chosen = jax.default_device.value
+    if chosen is None or isinstance(chosen, str):
+        return jax.local_devices(backend=chosen)
+    return [chosen]
+
+
+def accelerator_bytes() -> float | None:
+    """What JAX may allocate on one of them, or None on a CPU."""
+    device = usable_devices()[0]
+    if device.platform == "cpu":
+        return None
+    return (device.memory_stats() or {}).get("bytes_limit") or float("inf")
