@@ -1,14 +1,24 @@
 """The route that a sweep takes on an accelerator, run here on whichever device there is."""
 
+import contextlib
 import dataclasses
+import gc
 
 import jax
 import numpy as np
 import pytest
 import xarray as xr
+from families import pretend_gpu
+from long_runs import checkpoint_every_step, table
 
 import tempered_jax as tj
-from tempered_jax.profiles import devices
+from tempered_jax.procedures import Fits, Steps
+from tempered_jax.procedures.networks import network
+from tempered_jax.profiles import devices, replay
+from tempered_jax.profiles.checkpoints import Checkpoints
+from tempered_jax.profiles.planning import unit_bytes
+from tempered_jax.profiles.study import prepare
+from tempered_jax.solvers import sgd_loop, sgd_step
 
 WEDGES = tj.tasks.sphere(2, kind="classification", n_classes=3, test_size=40)
 
@@ -74,3 +84,74 @@ def test_more_seeds_and_levels_cost_no_more_round_trips_and_new_ones_no_compilat
     with jax.log_compiles():
         tj.noise_profile(learner, task, [8, 20], [0.3, 0.4, 0.5], 7, seed=1)
     assert "Compiling" not in caplog.text
+
+
+def off_by(share):
+    """A trained learner, whose error stands for the kernels that a process happens to choose."""
+
+    def steps(batch):
+        def read(state):
+            test, train = ((1 + share) * x[:, None, :, 0] for x in (batch.x_test, batch.x))
+            return Fits(2 * test, 2 * train, {})
+
+        return Steps(lambda: 0, lambda state: 1, bool, read)
+
+    return tj.procedures.Procedure("trained", tj.procedures.Stepwise(steps))
+
+
+@pytest.mark.parametrize(
+    ("is_on", "share", "resumes"), [(False, 1e-3, False), (True, 1e-3, True), (True, 0.1, False)]
+)
+def test_the_replay_allows_for_tf32_and_no_more(is_on, share, resumes, accelerate, tmp_path):
+    accelerate(is_on)
+    tj.noise_profile(off_by(0), table(), [10], [0], 1, out=tmp_path)
+    with contextlib.nullcontext() if resumes else pytest.raises(ValueError, match="has changed"):
+        assert (
+            tj.noise_profile(off_by(share), table(), [10], [0], 2, out=tmp_path).sizes["seed"] == 2
+        )
+
+
+def test_the_replay_nudges_inputs_that_are_drawn_on_the_device():
+    with jax.enable_x64(True):
+        plain, nudged = (
+            jax.jit(lambda key, task=task: task.draw(key, 8).x)(jax.random.key(0))
+            for task in (WEDGES, replay._nudged(WEDGES, 1e-3, 1))
+        )
+    assert 1e-4 < np.abs(np.divide(*jax.device_get([nudged, plain])) - 1).max() <= 1e-3
+
+
+@pytest.mark.parametrize(("weight", "momentum", "step"), [(1.01, 0.013, 5), (2, 0.01, 0)])
+def test_a_checkpoint_outlives_a_gpus_round_off(weight, momentum, step, tmp_path, monkeypatch):
+    pretend_gpu(monkeypatch)
+    checkpoint_every_step(monkeypatch.setattr)
+    saver = Checkpoints(tmp_path)
+    for taken in (1, 5):
+        saver.save_if_due(taken, [np.full(4, 1.0), np.full(4, 0.01)])
+    steps = Steps(lambda: [np.full(4, float(weight)), np.full(4, momentum)], list, None, None)
+    assert Checkpoints(tmp_path).restore(steps)[0] == step
+
+
+@pytest.mark.parametrize("stop", [tj.procedures.AfterEpochs(34), tj.procedures.CrossValidated(2)])
+def test_a_network_holds_on_the_device_what_its_plan_says(stop, accelerate, monkeypatch):
+    accelerate(True)
+    monkeypatch.setattr(network, "accelerator_bytes", lambda: 2**34)
+    monkeypatch.setattr(sgd_step, "accelerator_bytes", lambda: 2**34)
+    x = np.random.default_rng(0).standard_normal((300, 200), np.float32)
+    learner = tj.procedures.mlp(100, 1, batch_size=1, stop=stop)
+    grid, held = (tj.tasks.from_arrays(x, x[:, 0]), [200], [0, 1], 1), []
+    gc.collect()
+    before = [*jax.live_arrays()]
+
+    def descend(*arguments):
+        run = sgd_step.descend(*arguments)
+        held.append(sum(x.nbytes for x in jax.live_arrays()) - sum(x.nbytes for x in before))
+        return run
+
+    monkeypatch.setattr(sgd_loop, "descend", descend)
+    tj.noise_profile(learner, *grid, progress=False)
+    # What is within a call cannot be seen from here.
+    monkeypatch.setattr(
+        network, "layout", lambda *own: sgd_step.layout(*own)._replace(call_bytes=0)
+    )
+    study, _, job = prepare(learner, *grid, 0)
+    assert 0.8 < max(held) / unit_bytes(study, job) <= 1

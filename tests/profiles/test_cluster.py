@@ -93,6 +93,30 @@ def test_the_workers_memory_and_device_count_and_not_this_hosts(client, monkeypa
         tj.noise_profile(needing(2**50), table(), [10], [1], 1, client=client)
 
 
+def test_a_learner_is_asked_for_its_memory_on_a_worker(client):
+    learner, here = tj.procedures.knn(), os.getpid()
+    fit = dataclasses.replace(learner.fit, memory=lambda _: 2**50 * (os.getpid() == here))
+    grid = dataclasses.replace(learner, fit=fit), table(), [10], [1], 1
+    assert tj.noise_profile(*grid, client=client, progress=False)["status"] == "ok"
+
+
+def test_workers_on_one_card_share_it(client, monkeypatch, caplog):
+    def room():
+        return tj.dry_run(least_squares, table(), [10], [1], client=client).machine.room
+
+    name, whole = "XLA_PYTHON_CLIENT_PREALLOCATE", room()
+    client.run(lambda: os.environ.pop(name))
+    monkeypatch.setattr("tempered_jax.profiles.devices.Machine.is_accelerator", True)
+    assert room() == whole / 2
+    assert set(client.run(os.getenv, name).values()) == {"false"}
+    client.run(lambda: os.environ.update(SLURM_JOB_ID=str(os.getpid())))
+    assert room() == whole
+    assert "--nthreads" not in caplog.text
+    monkeypatch.setattr(client, "nthreads", lambda: {"a worker": 8})
+    room()
+    assert "--nthreads 1" in caplog.text
+
+
 def test_a_workers_error_reaches_the_caller_and_stops_the_others_training(client, tmp_path):
     diary = Diary(tmp_path / "diary")
     endless = descent(diary, epochs=-1)

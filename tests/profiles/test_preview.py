@@ -158,6 +158,16 @@ def test_a_networks_time_follows_its_steps(monkeypatch):
     assert left.seconds == left.cautious_seconds == pytest.approx(3 * (7 * 100 + 150 / 3))
 
 
+@pytest.mark.parametrize("loss", [1e-2, 1e-4])
+def test_a_networks_likely_time_is_near_what_interpolation_takes(loss, monkeypatch):
+    monkeypatch.setattr("tempered_jax.procedures.networks.network.seconds_an_example", lambda *_: 1)
+    x = np.random.default_rng(0).standard_normal((330, 30))
+    network = tj.procedures.mlp(96, 2, stop=tj.procedures.AtLoss(loss))
+    grid = network, tj.tasks.from_arrays(x, x[:, 0]), [256], [1], 1
+    examples = 256 * tj.noise_profile(*grid, progress=False)["epochs"].item()
+    assert 1 / 3 < tj.dry_run(*grid).seconds / examples < 3
+
+
 def test_a_network_too_large_to_try_still_gets_a_time():
     left = tj.dry_run(tj.procedures.mlp(8, 1), tj.tasks.sphere(2), [10**7], [0, 1])
     assert 0 < left.seconds < left.cautious_seconds
