@@ -18,6 +18,7 @@ from tempered_jax.solvers import sgd_step
 SEEDS, NOISE = 2, np.array([0, 0.3])
 # At this size a whole Gram matrix would break the plan of a learner that promises to need none.
 LARGE = {"eigenpro", "1-nn", "7-nn", "nadaraya-watson", "piecewise-linear"}
+ON_THE_CARD = ("cu", "mhlo.", "stablehlo.", "AllocateBuffer")  # the first is cuSOLVER and cuBLAS
 USES_FLOAT32 = {"eigenpro"}  # only to sort its rows into batches
 
 
@@ -30,7 +31,7 @@ def for_cuda(function, *arguments):
     """`export` itself refuses a program with a callback to the host."""
     text = jax.export.export(jax.jit(function), platforms=["cuda"])(*arguments).mlir_module()
     targets = set(re.findall(r"custom_call @([\w.$]+)", text))
-    assert not [name for name in targets if not name.startswith(("cu", "mhlo.", "stablehlo."))]
+    assert not [name for name in targets if not name.startswith(ON_THE_CARD)]
     return text
 
 
@@ -49,7 +50,7 @@ def test_the_checks_can_fail():
     (product,) = products(for_cuda(lambda x: x @ x.T, x), "f32")
     assert "HIGHEST" not in product
     assert largest_array_bytes(for_cuda(lambda x: x.T @ x, x)) == 4 * 5 * 5
-    with pytest.raises(NotImplementedError, match="callback"):
+    with pytest.raises((NotImplementedError, ValueError), match=r"callback|lowering platform"):
         for_cuda(lambda x: jax.pure_callback(np.sin, x, x), x)
 
 

@@ -27,6 +27,7 @@ _MOST_STEPS, _MOST_CPU_IMAGE_STEPS = 64, 16
 _CPU_CHUNK_BYTES = 2**32  # of activations, summed over the steps
 _LARGE_STEP_BYTES = 2**30  # one such run fills a CPU's cores, and its memory
 _VMAPPED_SHARE = 0.5  # of an accelerator's memory
+_VMAPPED_EXCESS = 1.25  # for CUDA, three vmapped Wide ResNets take a fifth more than three alone
 _DENSE_BLOCK, _IMAGE_BLOCK = 512, 128
 
 
@@ -230,7 +231,7 @@ def layout(trainer: Trainer, batch_size: int, runs: int) -> Layout:
     call_bytes = 3 * weights + 2 * activations + 12 * steps * values  # a generous guess
     if room:
         if runs * call_bytes > _VMAPPED_SHARE * room:  # only then is a compilation worth its time
-            call_bytes = _compiled_bytes(trainer, steps, batch_size)
+            call_bytes = _VMAPPED_EXCESS * _compiled_bytes(trainer, steps, batch_size)
         width, threads = int(np.clip(_VMAPPED_SHARE * room / call_bytes, 1, runs)), 0
     else:
         width, threads = 1, 1 if is_large else min(runs, runs_at_once())

@@ -157,7 +157,7 @@ def test_vmapped_runs_match_separate_ones(stop, monkeypatch):
         np.testing.assert_allclose(profiles[0][name], profiles[1][name], rtol=1e-3)
 
 
-@pytest.mark.parametrize(("gibibytes", "width"), [(None, 1), (12, 1), (30, 3), (1000, 6)])
+@pytest.mark.parametrize(("gibibytes", "width"), [(None, 1), (12, 1), (36, 3), (1000, 6)])
 def test_an_accelerator_vmaps_a_wide_resnet_as_far_as_memory_allows(gibibytes, width, monkeypatch):
     monkeypatch.setattr(sgd_step, "accelerator_bytes", lambda: gibibytes and gibibytes * 2**30)
     asked = []
@@ -168,7 +168,7 @@ def test_an_accelerator_vmaps_a_wide_resnet_as_far_as_memory_allows(gibibytes, w
     layout = sgd_step.layout(trainer, 128, runs=6)
     assert layout.width == width
     assert gibibytes is None or layout.call_bytes <= gibibytes * 2**30 / 2
-    assert len(asked) == (gibibytes in (12, 30))  # neither a CPU nor ample room needs the compiler
+    assert len(asked) == (gibibytes in (12, 36))  # neither a CPU nor ample room needs the compiler
 
 
 def test_an_accelerator_keeps_its_inputs_and_is_awaited_once_in_128_steps(monkeypatch):
