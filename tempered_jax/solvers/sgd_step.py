@@ -244,7 +244,7 @@ def layout(trainer: Trainer, batch_size: int, runs: int) -> Layout:
 def _compiled_bytes(trainer: Trainer, steps: int, batch_size: int) -> int:
     """What the compiler sets aside for one run's chunk, besides the run's old and new state."""
 
-    def like(dtype: Any, *shape: int) -> jax.ShapeDtypeStruct:
+    def like(dtype: Any, *shape: int) -> Any:
         return jax.ShapeDtypeStruct((1, *shape), dtype)
 
     key, count, rows = like(np.uint32, 2), like(np.int32), (steps, batch_size)
