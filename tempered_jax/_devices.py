@@ -3,6 +3,7 @@
 from typing import Any
 
 import jax
+import psutil
 
 
 def usable_devices() -> list[Any]:
@@ -18,4 +19,5 @@ def accelerator_bytes() -> float | None:
     device = usable_devices()[0]
     if device.platform == "cpu":
         return None
-    return (device.memory_stats() or {}).get("bytes_limit") or float("inf")
+    # Not every allocator has a limit to tell.
+    return (device.memory_stats() or {}).get("bytes_limit") or psutil.virtual_memory().total

@@ -75,7 +75,7 @@ def test_nothing_listens_beyond_loopback(client):
 
 
 def test_the_workers_memory_and_device_count_and_not_this_hosts(client, monkeypatch):
-    laptop = SimpleNamespace(device_kind="laptop", platform="cpu")
+    laptop = SimpleNamespace(device_kind="laptop", platform="gpu")
     laptop.memory_stats = lambda: {"bytes_limit": 2**20}
     monkeypatch.setattr("jax.local_devices", lambda backend=None: [laptop])
 
