@@ -1,12 +1,11 @@
 """Images kept one folder a class, on disk or in a tar archive, and decoded into one array."""
 
-import contextlib
 import io
 import os
 import re
 import tarfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePath
 
 import numpy as np
@@ -36,6 +35,8 @@ _SPLITS = {
     "test": r"test(ing)?",
     "validation": r"(val|valid|validation|eval|dev)",
 }
+# Pillow's readers raise all of these for damaged files.
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)
 _FAULTS_SHOWN = 10
 _LONGEST_KEPT_SIDE = 128
 _LONGEST_CHOSEN_SIDE = 64
@@ -203,53 +204,43 @@ def decode(
     There is one channel if every image is grey, and otherwise three. The headers are read first,
     so that too much data is refused before any is decoded.
     """
-    # Pillow's readers raise all of these for damaged files.
-    damage = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)
-    sizes, mode, faults = {}, "L", {}
-    for index in _progress(range(len(files)), "Measuring images"):
-        try:
-            with _open(files[index]) as image:
-                sizes[index] = _upright_size(image)
-                mode = mode if Image.getmodebase(image.mode) == "L" else "RGB"
-        except Image.UnidentifiedImageError:
-            faults[index] = "damaged, or in a format that Pillow does not read"
-        except damage as error:
-            faults[index] = str(error)
+    faults: dict[int, str] = {}
 
-    height, width = size or _usual_size(list(sizes.values()) or [(1, 1)])
+    def each[T](doing: str, read: Callable[[Image.Image], T]) -> Iterator[tuple[int, T]]:
+        sound = [index for index in range(len(files)) if index not in faults]
+        for index in tqdm(sound, doing, unit=" images", delay=2, leave=False, disable=None):
+            file = files[index]
+            try:
+                # Given a path, Pillow maps the file into memory, which scrambles a rotated TIFF.
+                with io.BytesIO(file) if isinstance(file, bytes) else file.open("rb") as stream:
+                    yield index, read(Image.open(stream))
+            except Image.UnidentifiedImageError:
+                faults[index] = "damaged, or in a format that Pillow does not read"
+            except _DAMAGE as error:
+                faults[index] = str(error)
+
+    headers = [header for _, header in each("Measuring images", _header)]
+    mode = "L" if all(is_grey for _, is_grey in headers) else "RGB"
+    height, width = size or _usual_size([size for size, _ in headers] or [(1, 1)])
     check_size(
         f"{len(files):,} images of {height}×{width}",
         len(files) * height * width * len(mode),
         "Use fewer images, or smaller ones.",
     )
     images = np.zeros((len(files), height, width, len(mode)), np.uint8)
-    for index in _progress(sizes, "Decoding images"):
-        try:
-            with _open(files[index]) as image:
-                images[index] = np.atleast_3d(np.asarray(_fitted(image, mode, height, width)))
-        except damage as error:
-            faults[index] = str(error)
+    for index, image in each("Decoding images", lambda image: _fitted(image, mode, height, width)):
+        images[index] = image
     return images, faults
 
 
-def _progress(indices: Iterable[int], doing: str) -> Iterable[int]:
-    return tqdm(indices, doing, unit=" images", delay=2, leave=False, disable=None)
-
-
-@contextlib.contextmanager
-def _open(file: Encoded) -> Iterator[Image.Image]:
-    # Given a path, Pillow maps the file into memory, which scrambles a rotated TIFF.
-    with io.BytesIO(file) if isinstance(file, bytes) else file.open("rb") as stream:
-        yield Image.open(stream)
-
-
-def _upright_size(image: Image.Image) -> Size:
+def _header(image: Image.Image) -> tuple[Size, bool]:
+    """An image's size once it is upright, and whether it is grey."""
     width, height = image.size
     # Pillow turns a TIFF itself. Asking a PNG for its EXIF decodes it, which a square is spared.
-    if image.format == "TIFF" or width == height:
-        return height, width
-    is_turned = image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS
-    return (width, height) if is_turned else (height, width)
+    may_turn = image.format != "TIFF" and width != height
+    if may_turn and image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS:
+        width, height = height, width
+    return (height, width), Image.getmodebase(image.mode) == "L"
 
 
 def _usual_size(sizes: list[Size]) -> Size:
@@ -261,7 +252,7 @@ def _usual_size(sizes: list[Size]) -> Size:
     return max(1, round(height)), max(1, round(width))
 
 
-def _fitted(image: Image.Image, mode: str, height: int, width: int) -> Image.Image:
+def _fitted(image: Image.Image, mode: str, height: int, width: int) -> np.ndarray:
     """The image as a viewer shows it, scaled to cover the size and cropped about its centre."""
     # A JPEG decodes far faster at a fraction of its size.
     image.draft(None, (2 * max(height, width),) * 2)
@@ -271,7 +262,9 @@ def _fitted(image: Image.Image, mode: str, height: int, width: int) -> Image.Ima
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     image = image.convert(mode)
-    return image if image.size == (width, height) else ImageOps.fit(image, (width, height))
+    if image.size != (width, height):
+        image = ImageOps.fit(image, (width, height))
+    return np.atleast_3d(np.asarray(image))
 
 
 def _eight_bit(grey: np.ndarray) -> np.ndarray:

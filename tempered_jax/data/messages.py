@@ -13,6 +13,10 @@ _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\0"))
 _LONGEST_QUOTE = 60
 
 
+class RefusalError(ValueError):
+    """A file that is sound, but is not what was asked for. `parsing` lets this through."""
+
+
 def tidy(cell: Any) -> str:
     """A cell as text, without stray spaces. 12 and 12.0 read alike, as do both forms of é."""
     if isinstance(cell, float) and cell.is_integer():
@@ -86,7 +90,7 @@ def parsing(what: str, subject: Any = "It") -> Iterator[None]:
     """A library's reader fails in whichever way the damage leads it to. Say what was expected."""
     try:
         yield
-    except (PermissionError, MemoryError):
+    except (RefusalError, PermissionError, MemoryError):
         raise
     except Exception as error:
         message = f"{subject} is damaged, or cannot be read as {what} ({str(error).strip()})."

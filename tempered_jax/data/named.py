@@ -6,7 +6,7 @@ import hashlib
 import importlib.util
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -130,22 +130,30 @@ def _binary(examples: Examples, zeros: tuple[int, ...], ones: tuple[int, ...]) -
     return Examples(*train, *two_classes(examples.x_test, examples.y_test, "_test"))
 
 
-def _check_intact(download: Download) -> None:
-    with download.path.open("rb") as file:
-        found = hashlib.file_digest(file, "sha256").hexdigest()
-    if found != download.sha256:
-        raise ValueError(
-            f"{download.path} is damaged or is another file: its SHA-256 is {found}, not "
-            f"{download.sha256}. Delete it, or replace it with {download.url}."
-        )
-
-
-def _download_error(name: str, missing: Iterable[Download], cause: Exception) -> ConnectionError:
-    steps = "".join(f"\n  save {download.url}\n    as {download.path}" for download in missing)
-    return ConnectionError(
-        f"Could not download {name}: {cause}\nCopy its .npz file into the data folder from a "
-        f"machine that has it, or fetch the originals by hand and try again:{steps}"
-    )
+@contextlib.contextmanager
+def _downloading(
+    name: str, originals: list[Download], failures: tuple[type[Exception], ...]
+) -> Iterator[list[Download]]:
+    """Check the originals that are here, and give the others. On a failure, say where they go."""
+    missing = [original for original in originals if not original.path.exists()]
+    for url, path, sha256 in set(originals) - set(missing):
+        with path.open("rb") as file:
+            found = hashlib.file_digest(file, "sha256").hexdigest()
+        if found != sha256:
+            raise ValueError(
+                f"{path} is damaged or is another file: its SHA-256 is {found}, not {sha256}. "
+                f"Delete it, or replace it with {url}."
+            )
+    try:
+        yield missing
+    except failures as error:
+        if not missing:
+            raise
+        steps = "".join(f"\n  save {url}\n    as {path}" for url, path, _ in missing)
+        raise ConnectionError(
+            f"Could not download {name}: {error}\nCopy its .npz file into the data folder from a "
+            f"machine that has it, or fetch the originals by hand and try again:{steps}"
+        ) from error
 
 
 def _fetch_cinic(downloads: Path) -> Examples:
@@ -153,16 +161,13 @@ def _fetch_cinic(downloads: Path) -> Examples:
 
     path = downloads / "cinic10" / "CINIC-10.tar.gz"
     archive = Download(CINIC_URL, path, CINIC_SHA256)
-    if path.exists():  # pooch would replace one with the wrong checksum, and it may be the user's
-        _check_intact(archive)
-    else:
-        import pooch
+    # pooch raises ValueError for a wrong checksum. It would replace such a file of the user's.
+    with _downloading("cinic10", [archive], (OSError, ValueError)) as missing:
+        if missing:
+            import pooch
 
-        downloader = pooch.HTTPDownloader(progressbar=True, chunk_size=2**20, timeout=_TIMEOUT)
-        try:
-            pooch.retrieve(CINIC_URL, CINIC_SHA256, path.name, path.parent, downloader=downloader)
-        except (OSError, ValueError) as error:  # ValueError is a wrong checksum
-            raise _download_error("cinic10", [archive], error) from error
+            fetch = pooch.HTTPDownloader(progressbar=True, chunk_size=2**20, timeout=_TIMEOUT)
+            pooch.retrieve(CINIC_URL, CINIC_SHA256, path.name, path.parent, downloader=fetch)
     return read_archive(path)
 
 
@@ -235,10 +240,6 @@ def _prepare(builder: Any, by_hand: Path) -> None:
         for url, info in listed.items()
         if info.filename
     ]
-    missing = [original for original in originals if not original.path.exists()]
-    for original in set(originals) - set(missing):
-        _check_intact(original)
-
     # TFDS lists the files of all configurations together, and any one of them may be enough.
     needs_all = not builder.BUILDER_CONFIGS
     sizes = [int(info.size) for info in listed.values()] or [0]
@@ -254,15 +255,12 @@ def _prepare(builder: Any, by_hand: Path) -> None:
         )
 
     config = tfds.download.DownloadConfig(manual_dir=by_hand, try_download_gcs=False)
-    wrong_checksum = tfds.core.download.download_manager.NonMatchingChecksumError
-    try:
+    mismatch = tfds.core.download.download_manager.NonMatchingChecksumError
+    failures = OSError, tfds.download.DownloadError, mismatch
+    with _downloading(builder.name, originals, failures) as missing:
         if missing and (needs_all or missing == originals):
             _knock(missing[0].url)
         builder.download_and_prepare(download_config=config)
-    except (OSError, tfds.download.DownloadError, wrong_checksum) as error:
-        if not missing:
-            raise
-        raise _download_error(builder.name, missing, error) from error
 
 
 def _knock(url: str) -> None:

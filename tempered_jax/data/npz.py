@@ -13,7 +13,7 @@ from .._files import atomic_file
 from ..tasks.arrays import from_arrays
 from ..tasks.labels import infer_kind
 from ..tasks.task import KINDS, Task
-from .messages import naming, parsing
+from .messages import RefusalError, naming, parsing
 from .standardising import are_images, image_task
 
 MAX_BYTES = 8 * 2**30
@@ -77,7 +77,7 @@ def _is_one_hot(y: np.ndarray) -> bool:
 def check_size(what: object, size: int, advice: str) -> None:
     """Refuse `size` bytes of examples if that is over the limit."""
     if size > MAX_BYTES:
-        raise ValueError(
+        raise RefusalError(
             f"{what} would take {size / 2**30:,.1f} GiB, and the limit is "
             f"{MAX_BYTES / 2**30:g} GiB. {advice}"
         )
@@ -87,14 +87,11 @@ def read_npz(path: Path) -> Examples:
     """The examples in a file. Arrays with other names are not read, and nothing is unpickled."""
     if not path.is_file():
         raise ValueError(f"There is no file at {path}.")
-    with parsing("an .npz file", path):
-        archive = zipfile.ZipFile(path)
-    with archive:
+    with parsing("an .npz file", path), zipfile.ZipFile(path) as archive:
         members = _example_members(path, archive.namelist())
         size = sum(_declared_size(path, archive, member) for member in members)
         check_size(path, size, "Save a random sample of the rows.")
-        with parsing("an .npz file", path):
-            return Examples(*(_read_array(archive, member) for member in members))
+        return Examples(*(_read_array(archive, member) for member in members))
 
 
 def write_npz(path: Path, examples: Examples) -> None:
@@ -111,7 +108,7 @@ def _example_members(path: Path, members: list[str]) -> list[str]:
     for layout in _LAYOUTS:
         if found == sorted(layout):
             return [members[lowered.index(name)] for name in layout]
-    raise ValueError(
+    raise RefusalError(
         f"{path} must hold either x and y or x_train and y_train, with both x_test and y_test or "
         f"neither, but its arrays are: {', '.join(names) or 'none'}. "
         "Name them when you save: np.savez(path, x=inputs, y=labels)."
@@ -119,13 +116,13 @@ def _example_members(path: Path, members: list[str]) -> list[str]:
 
 
 def _declared_size(path: Path, archive: zipfile.ZipFile, member: str) -> int:
-    with parsing("an .npz file", path), archive.open(member) as file:
+    with archive.open(member) as file:
         if np.lib.format.read_magic(file) == (1, 0):
             shape, _, dtype = np.lib.format.read_array_header_1_0(file)
         else:
             shape, _, dtype = np.lib.format.read_array_header_2_0(file)
     if dtype.hasobject:
-        raise ValueError(
+        raise RefusalError(
             f"{member.removesuffix('.npy')} in {path} holds pickled Python objects, which are "
             "unsafe to read. Save it again after .astype(float), or .astype(str) for text labels."
         )

@@ -73,9 +73,8 @@ def scaled_like(task: Task, labels: np.ndarray) -> PreparedTask:
     if pool := getattr(task, "pool", None):
         given, audited = ((each - labels.mean()) / spread for each in (pool.labels, pool.audited))
         pool = pool._replace(labels=given, audited=audited)
-    return PreparedTask(
-        task.name, draw, None, settings, task.max_size, notes=(note,), spread=spread, pool=pool
-    )
+    kept: dict[str, Any] = {"max_size": task.max_size, "columns": task.columns, "pool": pool}
+    return PreparedTask(task.name, draw, None, settings, notes=(note,), spread=spread, **kept)
 
 
 def are_images(x: np.ndarray) -> bool:

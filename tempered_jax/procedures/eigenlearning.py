@@ -70,8 +70,8 @@ def risk_by_size(
 
 def _unseen_levels(spectrum: Spectrum, target: Any) -> np.ndarray:
     """The levels at which the target has power and the spectrum lists no eigenvalue."""
-    modes, power = aligned(spectrum, target)
-    return np.flatnonzero((power > 0) & np.isneginf(modes.log_levels(len(power))))
+    modes, target = aligned(spectrum, target)
+    return np.flatnonzero((target.power > 0) & np.isneginf(target.log_eigenvalues(modes)))
 
 
 def _is_zero(spectrum: Spectrum, level: int) -> bool:

@@ -30,7 +30,7 @@ class CustomSpectrum(EndlessSpectrum):
     head: int = dataclasses.field(metadata={"static": True})
     log_far_mass: Any = -math.inf
 
-    def log_eigenvalue(self, i: Array) -> Array:
+    def log_at(self, i: Array) -> Array:
         return self.formula(i)
 
     def log_rest(self) -> Array:
@@ -41,7 +41,7 @@ class CustomSpectrum(EndlessSpectrum):
         return super().block + self.head
 
     @property
-    def decay(self) -> Decay:
+    def decay(self) -> Decay:  # type: ignore[override]
         with jax.core.eval_context(), jax.enable_x64(True):
             powers = np.asarray(_read(self.formula, self.head)[1])
             earlier, excess = np.asarray(_fit(powers)[0])

@@ -5,7 +5,6 @@ beyond are integrals, on panels that follow the width of the step in λ/(λ + κ
 terms join sum to integral.
 """
 
-import abc
 import dataclasses
 import math
 from collections.abc import Callable
@@ -50,9 +49,6 @@ def _junction_weights(block: int) -> np.ndarray:
 class EndlessSpectrum(Spectrum, Modes):
     """Eigenvalues λ(1) ≥ λ(2) ≥ ..., where λ(i) is also defined between whole numbers."""
 
-    @abc.abstractmethod
-    def log_eigenvalue(self, i: Array) -> Array: ...
-
     def log_rest(self) -> Array:
         """log ∫ λ(i) di from exp(LOG_LAST_MODE) on. The default suits fast decay."""
         return jnp.array(-jnp.inf)
@@ -63,7 +59,7 @@ class EndlessSpectrum(Spectrum, Modes):
         return _BLOCK
 
     @property
-    def modes(self) -> Modes:
+    def modes(self) -> Modes:  # type: ignore[override]
         return self
 
     @property
@@ -71,19 +67,16 @@ class EndlessSpectrum(Spectrum, Modes):
         return 3 * self.block + len(_NODES) * (sum(_FAR_PANELS.values()) + 2 * len(_STEP_PANELS))
 
     def log_levels(self, count: int) -> Array:
-        return self.log_eigenvalue(jnp.arange(1.0, count + 1))
-
-    def log_at(self, index: Array) -> Array:
-        return self.log_eigenvalue(index)
+        return self.log_at(jnp.arange(1.0, count + 1))
 
     def log_moments_after(self, count: Array) -> tuple[Array, Array]:
-        log_edge, (ratios, weights) = self.log_eigenvalue(count + 1), self._below(count + 1)
+        log_edge, (ratios, weights) = self.log_at(count + 1), self._below(count + 1)
         first = jnp.logaddexp(log_edge + jnp.log(weights @ ratios), self.log_rest())
         return first, 2 * log_edge + jnp.log(weights @ ratios**2)
 
     def splitter(self) -> Callable[[Array, Array], Split]:
         log_rest = self.log_rest()
-        log_reach = jax.lax.stop_gradient(self.log_tails() - self.log_eigenvalue(_whole_logs()))
+        log_reach = jax.lax.stop_gradient(self.log_tails() - self.log_at(_whole_logs()))
 
         def split(n: Array, ridge: Array) -> Split:
             count = self._count_learned(*jax.lax.stop_gradient((n, ridge)), log_reach)
@@ -91,14 +84,14 @@ class EndlessSpectrum(Spectrum, Modes):
             gap = self._log_ratio(edge, count + 1, jnp.minimum(count, 1))
             above = Side(jnp.zeros_like(gap), *self._above(count))
             below = Side(gap, *self._below(count + 1))
-            return Split(self.log_eigenvalue(edge), count, above, below, log_rest)
+            return Split(self.log_at(edge), count, above, below, log_rest)
 
         return split
 
     def log_tails(self) -> Array:
         """log ∫ λ from i = 1, e, e², ... on. It comes out too low where λ falls steeply."""
         i, weights = gauss_panels(_whole_logs())
-        log_panels = jax.nn.logsumexp(self.log_eigenvalue(i) + jnp.log(weights), axis=1)
+        log_panels = jax.nn.logsumexp(self.log_at(i) + jnp.log(weights), axis=1)
         log_masses = jnp.append(log_panels, self.log_rest())
         from_here_on = np.tri(len(log_masses), dtype=bool).T
         return jax.nn.logsumexp(jnp.where(from_here_on, log_masses, -jnp.inf), axis=1)
@@ -118,7 +111,7 @@ class EndlessSpectrum(Spectrum, Modes):
             left, right = jax.lax.dynamic_slice_in_dim(log_reach, panel.astype(int), 2)
             # The integral from i holds about half of mode i itself.
             after = jnp.maximum(jnp.exp(left + share * (right - left)) - 0.5, 0)
-            after += jnp.exp(log_ridge - jax.lax.stop_gradient(self.log_eigenvalue(i)))
+            after += jnp.exp(log_ridge - jax.lax.stop_gradient(self.log_at(i)))
             learned = i + (after - 0.5) <= n
             return jnp.where(learned, i, low), jnp.where(learned, high, jnp.maximum(i - 1, low))
 
@@ -173,13 +166,13 @@ class EndlessSpectrum(Spectrum, Modes):
 
     def slope(self, i: Array) -> Array:
         """d log λ / di."""
-        return jax.jvp(self.log_eigenvalue, (i,), (jnp.ones_like(i),))[1]
+        return jax.jvp(self.log_at, (i,), (jnp.ones_like(i),))[1]
 
     def _log_ratio(self, edge: Array, i: Array, offsets: Array) -> Array:
         """log λ(i) − log λ(edge). Near a distant edge that cancels, so the slope is used."""
         near = jnp.abs(offsets) < jnp.finfo(edge.dtype).eps ** (1 / 3) * edge
         by_slope = offsets * self.slope(edge + jnp.where(near, offsets, 0) / 2)
-        return jnp.where(near, by_slope, self.log_eigenvalue(i) - self.log_eigenvalue(edge))
+        return jnp.where(near, by_slope, self.log_at(i) - self.log_at(edge))
 
 
 def _whole_logs() -> Array:
@@ -191,14 +184,14 @@ def _whole_logs() -> Array:
 class PowerLaw(EndlessSpectrum):
     alpha: Any
 
-    def log_eigenvalue(self, i: Array) -> Array:
+    def log_at(self, i: Array) -> Array:
         return -self.alpha * jnp.log(i)
 
     def log_rest(self) -> Array:
         return (1 - self.alpha) * LOG_LAST_MODE - jnp.log(self.alpha - 1)
 
     @property
-    def decay(self) -> Decay:
+    def decay(self) -> Decay:  # type: ignore[override]
         return Decay("power", "The eigenvalues follow a power law", self.alpha)
 
 
@@ -206,44 +199,36 @@ class PowerLaw(EndlessSpectrum):
 @dataclasses.dataclass(frozen=True, eq=False)
 class LogPowerLaw(EndlessSpectrum):
     alpha: Any
+    decay = Decay("slow", "The eigenvalues fall like 1/(i log^α i)")
 
-    def log_eigenvalue(self, i: Array) -> Array:
+    def log_at(self, i: Array) -> Array:
         log_j = jnp.log(i + 1)
         return -log_j - self.alpha * jnp.log(log_j)
 
     def log_rest(self) -> Array:
         return (1 - self.alpha) * math.log(LOG_LAST_MODE) - jnp.log(self.alpha - 1)
 
-    @property
-    def decay(self) -> Decay:
-        return Decay("slow", "The eigenvalues fall like 1/(i log^α i)")
-
 
 @pytree
 @dataclasses.dataclass(frozen=True, eq=False)
 class Superpolynomial(EndlessSpectrum):
-    def log_eigenvalue(self, i: Array) -> Array:
-        return -jnp.square(jnp.log(i))
+    decay = Decay("fast", "The eigenvalues fall like i^(−log i)")
 
-    @property
-    def decay(self) -> Decay:
-        return Decay("fast", "The eigenvalues fall like i^(−log i)")
+    def log_at(self, i: Array) -> Array:
+        return -jnp.square(jnp.log(i))
 
 
 @pytree
 @dataclasses.dataclass(frozen=True, eq=False)
 class Exponential(EndlessSpectrum):
     rate: Any
+    decay = Decay("fast", "The eigenvalues fall exponentially")
 
-    def log_eigenvalue(self, i: Array) -> Array:
+    def log_at(self, i: Array) -> Array:
         return -self.rate * i
 
     def log_rest(self) -> Array:
         return -self.rate * math.exp(LOG_LAST_MODE) - jnp.log(self.rate)
-
-    @property
-    def decay(self) -> Decay:
-        return Decay("fast", "The eigenvalues fall exponentially")
 
 
 def powerlaw(alpha: float) -> PowerLaw:

@@ -10,17 +10,15 @@ import math
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float
-from scipy import linalg, optimize, special
+import scipy
+from jaxtyping import ArrayLike, Float
 
 from .. import kernels
 from .._checks import check_count, check_finite
 from .._precision import is_traced
-from .._pytrees import pytree
 from ..kernels.kernel import GramFunction
-from .finite import KernelSpectrum, Table, fixed_kernel
+from .finite import ListedSpectrum, Table, fixed_kernel
 from .spectrum import LOG_LAST_MODE, Decay
 
 # Eigenvalues of a Gram matrix are off by a few ε times its trace. This is far above that.
@@ -47,16 +45,6 @@ _EDGES = np.concatenate(
 _LOG_INDEX = np.log((_EDGES[:-1] + 1) * _EDGES[1:]) / 2
 
 
-@pytree
-@dataclasses.dataclass(frozen=True, eq=False)
-class FittedModes(Table):
-    log_least_kappa: float
-    """Below this, κ rests on eigenvalues about which the sample is silent."""
-
-    def doubt(self, log_kappa: Array) -> Array:
-        return jnp.where(log_kappa < self.log_least_kappa, jnp.inf, 0)
-
-
 class Counts(NamedTuple):
     """N(κ) = Σ λ/(λ + κ), the number of modes learned, at several κ in descending order."""
 
@@ -66,7 +54,7 @@ class Counts(NamedTuple):
 
 def from_data(
     kernel: kernels.Kernel | GramFunction, x: ArrayLike, *, max_rows: int = MOST_ROWS
-) -> KernelSpectrum:
+) -> ListedSpectrum:
     """The spectrum of `kernel` on the distribution that the rows of `x` were drawn from.
 
     Choose it to draw Eq. 4 on real data. Past the sample, the eigenvalues follow the power law
@@ -98,7 +86,7 @@ def sampled_gram(
     return gram[np.ix_(kept, kept)], rows[kept]
 
 
-def spectrum_of(gram: np.ndarray, kernel: kernels.Kernel | GramFunction) -> KernelSpectrum:
+def spectrum_of(gram: np.ndarray, kernel: kernels.Kernel | GramFunction) -> ListedSpectrum:
     m, eigenvalues = len(gram), resolved_eigenvalues(gram)
     if len(eigenvalues) >= _FULL_RANK * m and not _has_finite_rank(eigenvalues, gram):
         table, evidence, size = _with_tail(eigenvalues, gram)
@@ -106,7 +94,7 @@ def spectrum_of(gram: np.ndarray, kernel: kernels.Kernel | GramFunction) -> Kern
         table, evidence, size = _without_tail(eigenvalues, m)
     decay = Decay("unknown", f"{evidence}, but no sample shows how a spectrum ends")
     name = f"from_data({kernels.as_kernel(kernel)}, {m:,} distinct rows)"
-    return KernelSpectrum(table, decay, size, _SINGLE_MODES, name)
+    return ListedSpectrum(table, decay, name, _SINGLE_MODES, size)
 
 
 def _has_finite_rank(eigenvalues: np.ndarray, gram: np.ndarray) -> bool:
@@ -128,7 +116,7 @@ def _check_enough(rows: int) -> None:
         )
 
 
-def _with_tail(eigenvalues: np.ndarray, gram: np.ndarray) -> tuple[FittedModes, str, float]:
+def _with_tail(eigenvalues: np.ndarray, gram: np.ndarray) -> tuple[Table, str, float]:
     m = len(gram)
     log_kappa, learned = counts_by_size(gram)
     # For a power law i^−α, κ falls like n^−α.
@@ -145,12 +133,12 @@ def _with_tail(eigenvalues: np.ndarray, gram: np.ndarray) -> tuple[FittedModes, 
     start = _at_nodes(np.log(head / m)) - exponent * np.maximum(_LOG_INDEX - np.log(len(head)), 0)
     log_rest = start[-1] + exponent * (_LOG_INDEX[-1] - LOG_LAST_MODE) + LOG_LAST_MODE
     log_rest -= np.log(exponent - 1)
-    raw = FittedModes(start, np.diff(_EDGES), log_rest, counts.log_kappa[-1] - 0.1)
+    raw = Table(start, np.diff(_EDGES), log_rest, log_least_kappa=counts.log_kappa[-1] - 0.1)
     evidence = f"At the end of the sample the eigenvalues fall like i^−{exponent:.3g}"
     return _corrected(raw, counts, eigenvalues, m), evidence, math.inf
 
 
-def _without_tail(eigenvalues: np.ndarray, m: int) -> tuple[FittedModes, str, float]:
+def _without_tail(eigenvalues: np.ndarray, m: int) -> tuple[Table, str, float]:
     rank, trace = len(eigenvalues), eigenvalues.sum()
     counts = counts_by_ridge(eigenvalues, m, trace * np.geomspace(1e3, 10 * RESOLUTION, 60))
     weights = np.diff(np.minimum(_EDGES, rank))
@@ -160,7 +148,7 @@ def _without_tail(eigenvalues: np.ndarray, m: int) -> tuple[FittedModes, str, fl
     else:
         least, size = counts.log_kappa[-1], float(rank)
         evidence = f"After mode {rank:,} the eigenvalues sink under round-off"
-    raw = FittedModes(start, weights, np.float64(-np.inf), np.float64(least))
+    raw = Table(start, weights, log_least_kappa=np.float64(least))
     return _corrected(raw, counts, eigenvalues, m), evidence, size
 
 
@@ -168,7 +156,7 @@ def _at_nodes(by_mode: np.ndarray) -> np.ndarray:
     return np.interp(_LOG_INDEX, np.log(np.arange(1, len(by_mode) + 1)), by_mode)
 
 
-def _corrected(raw: FittedModes, counts: Counts, eigenvalues: np.ndarray, m: int) -> FittedModes:
+def _corrected(raw: Table, counts: Counts, eigenvalues: np.ndarray, m: int) -> Table:
     """Add to log λ the curve, straight within each octave of modes, that best gives `counts`."""
     knots = math.log(2) * np.arange(math.ceil(math.log2(counts.learned[-1] + 1)) + 1)
     identity = np.eye(len(knots))
@@ -183,7 +171,7 @@ def _corrected(raw: FittedModes, counts: Counts, eigenvalues: np.ndarray, m: int
 
     def model(shifts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """N at each κ, and its derivatives."""
-        shares = special.expit(raw.log_values + basis @ shifts - counts.log_kappa[:, None])
+        shares = scipy.special.expit(raw.log_values + basis @ shifts - counts.log_kappa[:, None])
         rest = np.exp(raw.log_rest + shifts[-1] - counts.log_kappa)
         slopes = (raw.weights * shares * (1 - shares)) @ basis + np.outer(rest, identity[-1])
         return shares @ raw.weights + rest, slopes
@@ -195,7 +183,7 @@ def _corrected(raw: FittedModes, counts: Counts, eigenvalues: np.ndarray, m: int
         learned, slopes = model(shifts)
         return np.vstack([(precision / learned)[:, None] * slopes, penalty])
 
-    shifts = optimize.least_squares(residuals, np.zeros(len(knots)), jacobian).x
+    shifts = scipy.optimize.least_squares(residuals, np.zeros(len(knots)), jacobian).x
     log_values = raw.log_values + basis @ shifts
     log_values[:_SINGLE_MODES] = -np.sort(-log_values[:_SINGLE_MODES])
     return dataclasses.replace(raw, log_values=log_values, log_rest=raw.log_rest + shifts[-1])
@@ -214,7 +202,7 @@ def _distinguishable(gram: Float[np.ndarray, "m m"], resolution: float = RESOLUT
 
 def resolved_eigenvalues(gram: Float[np.ndarray, "m m"]) -> np.ndarray:
     """The eigenvalues that stand out from round-off, in descending order."""
-    eigenvalues = linalg.eigvalsh(gram, check_finite=False)[::-1]
+    eigenvalues = scipy.linalg.eigvalsh(gram, check_finite=False)[::-1]
     floor = RESOLUTION * np.trace(gram)
     if eigenvalues[-1] < -floor / 2 or np.abs(gram - gram.T).max() > 1e-8 * np.abs(gram).max():
         raise ValueError(
@@ -243,11 +231,11 @@ def counts_by_size(gram: Float[np.ndarray, "m m"]) -> Counts:
     """
     m, ridge = len(gram), RESOLUTION * np.trace(gram)
     sizes = sizes_under(m)
-    factor = linalg.cholesky(gram + ridge * np.eye(m), lower=True, overwrite_a=True)
+    factor = scipy.linalg.cholesky(gram + ridge * np.eye(m), lower=True, overwrite_a=True)
     # Summed from the last column back, so that no small variance is a difference of large ones.
     from_column = np.cumsum(np.einsum("ij,ij->j", factor, factor)[::-1])[::-1]
     later_points = (from_column - np.diag(factor) ** 2)[sizes]
-    inverse, _ = linalg.lapack.dtrtri(factor, lower=True, overwrite_c=True)
+    inverse, _ = scipy.linalg.lapack.dtrtri(factor, lower=True, overwrite_c=True)
     precisions = np.cumsum(np.square(inverse, out=inverse), axis=0, out=inverse)
     left_out = np.array([np.sum(1 / precisions[n, : n + 1]) for n in sizes])
     kappa = (left_out + later_points) / m / sizes

@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +11,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from .._checks import check_numbers
 from .._precision import is_traced
 from .._pytrees import pytree
 from ..kernels.kernel import GramFunction, Kernel, as_kernel
@@ -31,9 +31,9 @@ class Listed(Modes):
     def log_levels(self, count: int) -> Array:
         return jnp.append(self.listing()[0], jnp.full(count, -jnp.inf))[:count]
 
-    def log_at(self, index: Array) -> Array:
+    def log_at(self, i: Array) -> Array:
         log_values, weights = self._descending()
-        return jnp.append(log_values, -jnp.inf)[jnp.searchsorted(jnp.cumsum(weights), index - 0.5)]
+        return jnp.append(log_values, -jnp.inf)[jnp.searchsorted(jnp.cumsum(weights), i - 0.5)]
 
     def log_moments_after(self, count: Array) -> tuple[Array, Array]:
         log_values, weights = self._descending()
@@ -73,45 +73,72 @@ class Listed(Modes):
 
 
 @pytree
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class FiniteSpectrum(Spectrum, Listed):
-    values: Float[Array, " levels"]
-    multiplicities: Float[Array, " levels"]
+@dataclasses.dataclass(frozen=True, eq=False)
+class Exact(Listed):
+    """Levels as they were given, so that a derivative can be taken with respect to them."""
 
-    @property
-    def modes(self) -> Modes:
-        return self
-
-    @property
-    def decay(self) -> Decay:
-        return Decay("finite", "The spectrum has finite rank")
-
-    @property
-    def levels(self) -> int:
-        return len(self.values)
+    values: Float[Any, " levels"]
+    multiplicities: Float[Any, " levels"]
 
     def listing(self) -> tuple[Array, Array, Array]:
         return safe_log(self.values), jnp.asarray(self.multiplicities), jnp.array(-jnp.inf)
 
+
+@pytree
+@dataclasses.dataclass(frozen=True, eq=False)
+class Table(Listed):
+    """Computed levels, and how far they can be trusted."""
+
+    log_values: Float[Any, " nodes"]
+    weights: Float[Any, " nodes"]
+    log_rest: float = -math.inf
+    relative_errors: Float[Any, " #nodes"] = 0.0
+    log_rest_error: float = -math.inf
+    log_next: float = -math.inf
+    """The log of a bound on each eigenvalue in the rest."""
+    log_least_kappa: float = -math.inf
+    """Below this, κ rests on eigenvalues of which nothing is known."""
+
+    def listing(self) -> tuple[Array, Array, Array]:
+        return jnp.asarray(self.log_values), jnp.asarray(self.weights), jnp.asarray(self.log_rest)
+
+    def doubt(self, log_kappa: Array) -> Array:
+        gaps = jnp.where(self.log_values > -jnp.inf, self.log_values - log_kappa, -jnp.inf)
+        sensitivity = jax.nn.sigmoid(gaps) * jax.nn.sigmoid(-gaps)
+        listed = jnp.sum(self.weights * self.relative_errors * sensitivity)
+        log_as_ridge = self.log_rest + jax.nn.log_sigmoid(self.log_next - log_kappa)
+        log_rest_doubt = jnp.logaddexp(log_as_ridge, self.log_rest_error)
+        rest = jnp.where(log_rest_doubt > -jnp.inf, jnp.exp(log_rest_doubt - log_kappa), 0)
+        return jnp.where(log_kappa < self.log_least_kappa, jnp.inf, listed + rest)
+
+
+@pytree
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class ListedSpectrum(Spectrum):
+    modes: Any  # `Exact` or a `Table`
+    decay: Decay = dataclasses.field(metadata={"static": True})
+    name: str = dataclasses.field(metadata={"static": True})
+    levels: int = dataclasses.field(metadata={"static": True})
+    size: float = dataclasses.field(default=math.inf, metadata={"static": True})
+    is_by_degree: bool = dataclasses.field(default=False, metadata={"static": True})
+
     def __repr__(self) -> str:
-        return f"from_eigenvalues({np.size(self.values)} values)"
+        return self.name
 
 
-def from_eigenvalues(values: ArrayLike, multiplicities: ArrayLike | None = None) -> FiniteSpectrum:
+def from_eigenvalues(values: ArrayLike, multiplicities: ArrayLike | None = None) -> ListedSpectrum:
     """A spectrum of finite rank. `values` may come in any order, and may include zeros.
 
     A target has one coefficient for each of `values`. Where a value has several modes, that is
     the norm of the target's coefficients on all of them. Do not use this for the start of an
     endless spectrum: the missing tail acts as a ridge, and changes the answer.
     """
-    check_numbers("values", values, at_least=0)
-    eigenvalues = as_vector("values", values)
+    eigenvalues = as_vector("values", values, at_least=0)
     if not is_traced(eigenvalues) and not eigenvalues.any():
         raise ValueError("values must include a positive eigenvalue.")
     if multiplicities is None:
-        return FiniteSpectrum(eigenvalues, np.ones(len(eigenvalues)))  # type: ignore[arg-type]
-    check_numbers("multiplicities", multiplicities, at_least=1)
-    counts = as_vector("multiplicities", multiplicities)
+        multiplicities = np.ones(len(eigenvalues))
+    counts = as_vector("multiplicities", multiplicities, at_least=1)
     if len(counts) != len(eigenvalues):
         raise ValueError(
             f"multiplicities needs one entry for each of the {len(eigenvalues)} values, "
@@ -119,48 +146,9 @@ def from_eigenvalues(values: ArrayLike, multiplicities: ArrayLike | None = None)
         )
     if not is_traced(counts) and np.any(counts % 1):
         raise ValueError("multiplicities must be whole numbers.")
-    return FiniteSpectrum(eigenvalues, counts)
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Table(Listed):
-    """Computed levels. Each kind says how far they can be trusted, in its `doubt`."""
-
-    log_values: Float[Any, " nodes"]
-    weights: Float[Any, " nodes"]
-    log_rest: Float[Any, ""]
-
-    def listing(self) -> tuple[Array, Array, Array]:
-        return jnp.asarray(self.log_values), jnp.asarray(self.weights), jnp.asarray(self.log_rest)
-
-
-@pytree
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class KernelSpectrum(Spectrum):
-    table: Table
-    tail: Decay = dataclasses.field(metadata={"static": True})
-    resolved_modes: float = dataclasses.field(metadata={"static": True})
-    named_levels: int = dataclasses.field(metadata={"static": True})
-    name: str = dataclasses.field(metadata={"static": True})
-
-    @property
-    def modes(self) -> Modes:
-        return self.table
-
-    @property
-    def decay(self) -> Decay:
-        return self.tail
-
-    @property
-    def levels(self) -> int:
-        return self.named_levels
-
-    @property
-    def size(self) -> float:
-        return self.resolved_modes
-
-    def __repr__(self) -> str:
-        return self.name
+    decay, levels = Decay("finite", "The spectrum has finite rank"), len(eigenvalues)
+    name = f"from_eigenvalues({levels} values)"
+    return ListedSpectrum(Exact(eigenvalues, counts), decay, name, levels)
 
 
 def fixed_kernel(kernel: Kernel | GramFunction, caller: str) -> Kernel:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jaxtyping import Array, ArrayLike, Float
 
-from .._checks import check_numbers
 from .._precision import eager_float64, fresh
 from .._pytrees import pytree
 from ..kernels import Kernel
@@ -73,11 +73,8 @@ def _zonal_sum(power: Array, x: Array) -> Array:
 
     def add(state: Any, terms: Any) -> tuple[Any, None]:
         (total, previous, current), (coefficient, lower, upper) = state, terms
-        return (
-            total + coefficient * current,
-            current,
-            (t * current - lower * previous) / upper,
-        ), None
+        following = (t * current - lower * previous) / upper
+        return (total + coefficient * current, current, following), None
 
     start = (jnp.zeros_like(t), jnp.zeros_like(t), jnp.ones_like(t))
     return jax.lax.scan(add, start, (jnp.sqrt(power).astype(t.dtype), b[:-1], b[1:]))[0][0]
@@ -89,8 +86,7 @@ def sphere_target(power: ArrayLike | Sequence[float]) -> SphereTarget:
     Give the same object to `tasks.sphere` and to `theory.predict`. `[0, 1]` is a linear function
     with mean square 1.
     """
-    check_numbers("power", power, at_least=0)
-    return SphereTarget(as_vector("power", power))
+    return SphereTarget(as_vector("power", power, at_least=0))
 
 
 class Samples(NamedTuple):
@@ -130,7 +126,8 @@ def sample(kernel: Kernel, dim: int) -> Samples:
     scattered /= np.linalg.norm(scattered, axis=1, keepdims=True)
     left, right = scattered[:3], scattered[3:]
     along = np.concatenate([angles, np.arccos(left @ right.T).ravel(), [0]])
-    circle = _on_circle(along, dim)
+    circle = np.zeros((len(along), dim + 1))
+    circle[:, 0], circle[:, 1] = np.cos(along), np.sin(along)
     gram = kernel(np.vstack([circle[-1], left]), np.vstack([circle, right]))
     values, found = gram[0, : len(along)], gram[1:, len(along) :].ravel()
     expected = values[len(angles) : -1]
@@ -144,12 +141,6 @@ def sample(kernel: Kernel, dim: int) -> Samples:
     return Samples(angles, weights, np.asarray(values[: len(angles)]), float(values[-1]))
 
 
-def _on_circle(angles: np.ndarray, dim: int) -> np.ndarray:
-    points = np.zeros((len(angles), dim + 1))
-    points[:, 0], points[:, 1] = np.cos(angles), np.sin(angles)
-    return points
-
-
 def _rule(panels: int) -> tuple[np.ndarray, np.ndarray]:
     """A rule on [0, π] that closes in on both ends, where kernels have their cusps and spikes."""
     even = np.linspace(0, np.pi, panels + 1)
@@ -161,15 +152,13 @@ def _rule(panels: int) -> tuple[np.ndarray, np.ndarray]:
 
 def masses(samples: Samples, dim: int) -> Masses:
     """Project the kernel on the zonal harmonics of S^dim: the Funk–Hecke formula."""
-    from scipy.ndimage import maximum_filter1d
-
     degrees = count_degrees(dim, DEGREES)
     weights = samples.weights * np.sin(samples.angles) ** (dim - 1)
     weighted = weights / weights.sum(axis=1, keepdims=True) * samples.values
     harmonics = zonal_harmonics(np.cos(samples.angles), degrees, dim)
     first, second = np.array([weighted @ harmonic for harmonic in harmonics]).T
     # The two rules can agree at one degree by chance, but not at all of its neighbours.
-    disagreement = maximum_filter1d(np.abs(first - second), 9)
+    disagreement = scipy.ndimage.maximum_filter1d(np.abs(first - second), 9)
     # Both share the round-off of the harmonics' recurrence, which grows with the degree.
     round_off = (4 + np.arange(degrees) / 64) * _EPS * np.abs(samples.values).max()
     errors = 2 * disagreement + round_off
@@ -185,8 +174,6 @@ def gaussian_log_eigenvalues(degrees: np.ndarray, dim: int, bandwidth: float) ->
 
 def _log_scaled_bessel(order: np.ndarray, z: float) -> np.ndarray:
     """log(e⁻ᶻ I_order(z)), far past where SciPy's `ive` underflows."""
-    from scipy.special import gammaln, hyp0f1
-
     radius = np.hypot(order, z)
     # Debye's uniform expansion (DLMF 10.41.3), whose error here is below radius⁻⁴.
     p2 = (order / radius) ** 2
@@ -199,7 +186,6 @@ def _log_scaled_bessel(order: np.ndarray, z: float) -> np.ndarray:
     small = radius < 100
     result += np.log1p(np.where(small, 0, (u1 + (u2 + u3 / radius) / radius) / radius))
     low = order[small]
-    result[small] = (
-        low * math.log(z / 2) - gammaln(low + 1) + np.log(hyp0f1(low + 1, z * z / 4)) - z
-    )
+    series = np.log(scipy.special.hyp0f1(low + 1, z * z / 4))
+    result[small] = low * math.log(z / 2) - scipy.special.gammaln(low + 1) + series - z
     return result

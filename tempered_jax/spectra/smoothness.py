@@ -45,9 +45,8 @@ def read_smoothness(circle: Masses, trace: float) -> Smoothness:
     if even or odd:
         degrees, weights = degree_rule(len(circle.values))
         tail = weights * 2 * np.exp(log_power_tail(circle, (even, odd), 1, degrees))
-        if abs(unseen - tail[len(circle.values) :].sum()) < TRACE_NOISE * trace + 1e-3 * abs(
-            unseen
-        ):
+        misfit = abs(unseen - tail[len(circle.values) :].sum())
+        if misfit < TRACE_NOISE * trace + 1e-3 * abs(unseen):
             return with_cusps(even, odd)
     elif abs(unseen) < circle.errors.sum() and seen.size:
         log_values = np.log(circle.values[seen])

@@ -59,7 +59,7 @@ class Modes(abc.ABC):
         """log λ of the first levels, in the order that a target follows."""
 
     @abc.abstractmethod
-    def log_at(self, index: Array) -> Array:
+    def log_at(self, i: Array) -> Array:
         """log λ of these modes, counted from 1 in descending order."""
 
     @abc.abstractmethod
@@ -80,35 +80,21 @@ class Decay:
     exponent: Any = None
 
 
-class Spectrum(abc.ABC):
-    """The eigenvalues of a kernel. Every spectrum is a pytree."""
+class Spectrum:
+    """The eigenvalues of a kernel. Every spectrum is a pytree.
 
-    @property
-    @abc.abstractmethod
-    def modes(self) -> Modes:
-        """The numbers alone, so that spectra which differ only in name share a compilation."""
+    Attributes:
+        modes: The numbers alone, so that spectra which differ only in name share a compilation.
+        levels: How many levels a target can name, or None if they have no end.
+        size: How many modes have a known eigenvalue.
+        is_by_degree: Whether the levels are the degrees of the spherical harmonics.
+    """
 
-    @property
-    @abc.abstractmethod
-    def decay(self) -> Decay: ...
-
-    @property
-    def levels(self) -> int | None:
-        """How many levels a target can name, or None if they have no end."""
-        return None
-
-    @property
-    def size(self) -> float:
-        """How many modes have a known eigenvalue."""
-        return np.inf
-
-    def power(self, target: Any) -> ArrayLike:
-        """A target's mean square at each of the first levels."""
-        if hasattr(target, "evaluate"):
-            raise TypeError("A sphere_target needs a spectrum from on_sphere. Pass coefficients.")
-        check_numbers("target", target)
-        coefficients = as_vector("target", target)
-        return coefficients * coefficients
+    modes: Modes
+    decay: Decay
+    levels: int | None = None
+    size: float = math.inf
+    is_by_degree: bool = False
 
 
 def as_floats(values: Any) -> Any:
@@ -116,7 +102,8 @@ def as_floats(values: Any) -> Any:
     return jnp.asarray(values, float) if is_traced(values) else np.asarray(values, float)[()]
 
 
-def as_vector(name: str, values: Any) -> Any:
+def as_vector(name: str, values: Any, **bound: float) -> Any:
+    check_numbers(name, values, **bound)
     vector = as_floats(values)
     if vector.ndim != 1 or not vector.size:
         raise ValueError(f"{name} must be a list of one or more numbers, not shape {vector.shape}.")

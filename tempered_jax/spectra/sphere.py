@@ -2,20 +2,18 @@
 
 import dataclasses
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import ArrayLike
 
 from .. import kernels
 from .._checks import check_count
-from .._pytrees import pytree
 from ..kernels.kernel import GramFunction
 from . import harmonics
-from .finite import KernelSpectrum, Table, fixed_kernel
-from .harmonics import TRACE_NOISE, Masses, SphereTarget, log_multiplicity
+from .finite import ListedSpectrum, Table, fixed_kernel
+from .harmonics import TRACE_NOISE, Masses, log_multiplicity
 from .smoothness import (
     Smoothness,
     degree_rule,
@@ -30,45 +28,7 @@ _MAX_DIM = 1024
 _GAUSSIAN_DEGREES = 2**15
 
 
-@pytree
-@dataclasses.dataclass(frozen=True, eq=False)
-class Degrees(Table):
-    """Eigenvalues by degree, then quadrature nodes for the degrees after those."""
-
-    relative_errors: Float[Array, " nodes"]
-    log_rest_error: Float[Array, ""]
-    log_next: Float[Array, ""]
-    """The log of a bound on each eigenvalue in the rest."""
-
-    def doubt(self, log_kappa: Array) -> Array:
-        gaps = jnp.where(self.log_values > -jnp.inf, self.log_values - log_kappa, -jnp.inf)
-        sensitivity = jax.nn.sigmoid(gaps) * jax.nn.sigmoid(-gaps)
-        listed = jnp.sum(self.weights * self.relative_errors * sensitivity)
-        log_as_ridge = self.log_rest + jax.nn.log_sigmoid(self.log_next - log_kappa)
-        log_rest_doubt = jnp.logaddexp(log_as_ridge, self.log_rest_error)
-        return listed + jnp.where(log_rest_doubt > -jnp.inf, jnp.exp(log_rest_doubt - log_kappa), 0)
-
-
-@pytree
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class SphereSpectrum(KernelSpectrum):
-    def power(self, target: Any) -> ArrayLike:
-        return target.power if isinstance(target, SphereTarget) else super().power(target)
-
-
-class _Levels(NamedTuple):
-    """The fields of `Degrees` before padding, and how many of its first entries are degrees."""
-
-    log_values: np.ndarray
-    weights: np.ndarray
-    relative_errors: np.ndarray
-    degrees: int
-    rest: float = 0.0
-    rest_error: float = 0.0
-    log_next: float = -math.inf
-
-
-def on_sphere(kernel: kernels.Kernel | GramFunction, dim: int) -> SphereSpectrum:
+def on_sphere(kernel: kernels.Kernel | GramFunction, dim: int) -> ListedSpectrum:
     """The spectrum of `kernel` for uniform inputs on S^dim, which lies in R^(dim+1).
 
     The kernel may be any that depends only on x · y there. Its levels are the degrees of the
@@ -79,7 +39,8 @@ def on_sphere(kernel: kernels.Kernel | GramFunction, dim: int) -> SphereSpectrum
     if dim > _MAX_DIM:
         raise ValueError(f"dim must be at most {_MAX_DIM}, but got {dim}.")
     if kernel.gram is kernels.gaussian().gram:
-        levels = _gaussian(float(kernel.params["bandwidth"]), dim)
+        table = _gaussian(float(kernel.params["bandwidth"]), dim)
+        degrees = len(table.weights)
         decay = Decay("fast", "The Gaussian kernel's eigenvalues fall faster than exponentially")
     else:
         with jax.core.eval_context():
@@ -91,15 +52,15 @@ def on_sphere(kernel: kernels.Kernel | GramFunction, dim: int) -> SphereSpectrum
         else:
             circle = masses if dim == 1 else harmonics.masses(samples, 1)
             smoothness = read_smoothness(circle, samples.trace)
-        levels = _with_tail(masses, samples.trace, smoothness, dim) or _without_tail(
-            masses, samples.trace, smoothness, dim
-        )
+        known = masses, samples.trace, smoothness, dim
+        table = _with_tail(*known) or _without_tail(*known)
+        degrees = min(len(table.weights), harmonics.DEGREES)  # after which come quadrature nodes
         decay = smoothness.on_sphere(dim)
-    complete = decay.kind == "finite" and not levels.rest_error
-    above_rest = levels.log_values >= levels.log_next
-    resolved = levels.weights[: levels.degrees][above_rest[: levels.degrees]].sum()
-    size, name = math.inf if complete else float(resolved), f"on_sphere({kernel}, dim={dim})"
-    return SphereSpectrum(_padded(levels), decay, size, levels.degrees, name)
+    size = float(table.weights[:degrees][table.log_values[:degrees] >= table.log_next].sum())
+    if decay.kind == "finite" and table.log_rest_error == -math.inf:
+        size = math.inf
+    name = f"on_sphere({kernel}, dim={dim})"
+    return ListedSpectrum(_padded(table), decay, name, degrees, size, is_by_degree=True)
 
 
 def _check_positive(kernel: kernels.Kernel, masses: Masses, trace: float) -> None:
@@ -118,12 +79,12 @@ def _counts(degrees: np.ndarray, dim: int) -> np.ndarray:
     return np.round(np.exp(log_multiplicity(degrees, dim)))
 
 
-def _log(values: ArrayLike) -> np.ndarray:
+def _log(values: ArrayLike) -> Any:
     with np.errstate(divide="ignore"):
         return np.log(np.maximum(values, 0))
 
 
-def _gaussian(bandwidth: float, dim: int) -> _Levels:
+def _gaussian(bandwidth: float, dim: int) -> Table:
     listed = harmonics.count_degrees(dim, _GAUSSIAN_DEGREES)
     degrees = np.arange(listed + 1.0)
     log_values = harmonics.gaussian_log_eigenvalues(degrees, dim, bandwidth)
@@ -135,29 +96,28 @@ def _gaussian(bandwidth: float, dim: int) -> _Levels:
         beyond = np.arange(listed, 3.0 * listed + 100)
         log_beyond = harmonics.gaussian_log_eigenvalues(beyond, dim, bandwidth)
         rest = np.exp(log_beyond + log_multiplicity(beyond, dim)).sum()
-    errors = np.zeros(listed)
-    return _Levels(log_values[:-1], counts[:-1], errors, listed, rest, 0.0, log_values[-1])
+    return Table(log_values[:-1], counts[:-1], _log(rest), log_next=log_values[-1])
 
 
-def _without_tail(masses: Masses, trace: float, smoothness: Smoothness, dim: int) -> _Levels:
+def _without_tail(masses: Masses, trace: float, smoothness: Smoothness, dim: int) -> Table:
     """List the degrees that stand out from round-off. The rest of the trace acts as a ridge."""
     counts = _counts(np.arange(len(masses.values) + 1), dim)
     # A degree whose mass is uncertain would corrupt the rest, which is found by subtraction.
     kept = masses.significant & (masses.errors < 1e-6 * trace)
     values = np.where(kept, masses.values, 0)
     relative_errors = np.where(kept, masses.errors, 0) / np.where(kept, values, 1)
-    levels = _Levels(_log(values / counts[:-1]), counts[:-1], relative_errors, len(values))
+    levels = _log(values / counts[:-1]), counts[:-1]
     end = np.max(np.flatnonzero(kept), initial=0) + 1
     if smoothness.degree == end - 1:
-        return levels
+        return Table(*levels, relative_errors=relative_errors)
     rest, rest_error = max(trace - values.sum(), 0.0), masses.errors[:end].sum()
     near_end = slice(max(end - 2, 0), end + 2)
     largest = np.max((masses.values + masses.errors)[near_end] / counts[:-1][near_end])
-    log_next = float(_log(min(largest, (rest + rest_error) / counts[end])))
-    return levels._replace(rest=rest, rest_error=rest_error, log_next=log_next)
+    log_next = _log(min(largest, (rest + rest_error) / counts[end]))
+    return Table(*levels, _log(rest), relative_errors, _log(rest_error), log_next)
 
 
-def _with_tail(masses: Masses, trace: float, smoothness: Smoothness, dim: int) -> _Levels | None:
+def _with_tail(masses: Masses, trace: float, smoothness: Smoothness, dim: int) -> Table | None:
     """Continue the computed degrees by their power law, if those that follow can matter."""
     ends = [last_precise_degree(masses, parity) for parity in (0, 1)]
     fitted = [end for end, cusp in zip(ends, smoothness.cusps, strict=True) if cusp]
@@ -193,20 +153,16 @@ def _with_tail(masses: Masses, trace: float, smoothness: Smoothness, dim: int) -
     errors[computed] = masses.errors[computed] / counts[computed]
     relative_errors = errors / np.where(values > 0, values, np.inf)
     listed = near | (degrees < harmonics.DEGREES)
-    table = _log(values)[listed], (counts * near)[listed], relative_errors[listed]
-    return _Levels(*table, harmonics.DEGREES, rest)
+    return Table(_log(values)[listed], (counts * near)[listed], _log(rest), relative_errors[listed])
 
 
-def _padded(levels: _Levels) -> Degrees:
-    """Pad to one of two lengths, so that most spectra share one compilation."""
-    length = len(levels.weights)
+def _padded(table: Table) -> Table:
+    """Pad to one of two lengths and one type, so that most spectra share one compilation."""
+    length = len(table.weights)
     padding = (0, (4096 if length <= 4096 else _GAUSSIAN_DEGREES) - length)
-    fields: list[Any] = [
-        np.pad(levels.log_values, padding, constant_values=-np.inf),
-        np.pad(levels.weights, padding),
-        _log(levels.rest),
-        np.pad(levels.relative_errors, padding),
-        _log(levels.rest_error),
-        np.float64(levels.log_next),
-    ]
-    return Degrees(*fields)
+    return dataclasses.replace(
+        jax.tree.map(np.float64, table),
+        log_values=np.pad(table.log_values, padding, constant_values=-np.inf),
+        weights=np.pad(table.weights, padding),
+        relative_errors=np.pad(np.broadcast_to(table.relative_errors, length), padding),
+    )

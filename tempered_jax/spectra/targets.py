@@ -2,18 +2,18 @@
 
 import dataclasses
 import math
-from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jaxtyping import Array, Float
-from scipy import special
 
 from .._checks import check_number
 from .._precision import fresh
 from .._pytrees import pytree
-from .spectrum import LOG_LAST_MODE, Modes, Spectrum, Split, check_levels, check_spectrum
+from .harmonics import SphereTarget
+from .spectrum import LOG_LAST_MODE, Modes, Spectrum, as_vector, check_levels, check_spectrum
 
 _SINGLE_MODES, _GROUPS = 512, 4096
 # The first mode of each group. They start single, and then span 1.5% of the index each.
@@ -24,12 +24,22 @@ FIRST_MODES = np.append(
 MIDDLE_MODES = np.append(np.sqrt(FIRST_MODES[:-1] * (FIRST_MODES[1:] - 1)), FIRST_MODES[-1])
 
 
+@pytree
 @dataclasses.dataclass(frozen=True, eq=False)
 class ModeTarget:
-    """A target with mean square `power[k]` on the modes around the `index[k]`-th."""
+    """A target with mean square `power[k]` on the modes around the `index[k]`-th.
 
-    index: Float[np.ndarray, " groups"] = dataclasses.field(repr=False)
-    power: Float[np.ndarray, " groups"] = dataclasses.field(repr=False)
+    With no `index`, that is on a spectrum's k-th level.
+    """
+
+    index: Float[Any, " groups"] | None = dataclasses.field(repr=False)
+    power: Float[Any, " groups"] = dataclasses.field(repr=False)
+
+    def log_eigenvalues(self, modes: Modes) -> Array:
+        """log λ where each entry of `power` lies."""
+        if self.index is None:
+            return modes.log_levels(len(self.power))
+        return modes.log_at(jnp.asarray(self.index))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -41,7 +51,7 @@ class PowerLawTarget(ModeTarget):
         return self.first * np.arange(1.0, count + 1) ** -self.exponent
 
     def power_after(self, count: int) -> float:
-        return self.first**2 * special.zeta(2 * self.exponent, count + 1)
+        return self.first**2 * scipy.special.zeta(2 * self.exponent, count + 1)
 
 
 def powerlaw_target(exponent: float, power: float = 1.0) -> PowerLawTarget:
@@ -52,45 +62,22 @@ def powerlaw_target(exponent: float, power: float = 1.0) -> PowerLawTarget:
     """
     check_number("exponent", exponent, above=0.5)
     check_number("power", power, above=0)
-    tails = special.zeta(2 * exponent, FIRST_MODES)
+    tails = scipy.special.zeta(2 * exponent, FIRST_MODES)
     scale = power / tails[0]
     groups = -scale * np.diff(tails, append=0)
     return PowerLawTarget(MIDDLE_MODES, groups, float(exponent), math.sqrt(scale))
 
 
-def aligned(spectrum: Spectrum, target: Any) -> tuple[Modes, Any]:
-    """The spectrum's numbers, and the target's mean square at each of their first levels."""
+def aligned(spectrum: Spectrum, target: Any) -> tuple[Modes, ModeTarget]:
+    """The spectrum's numbers, and any kind of target in the one form that the theory takes."""
     check_spectrum(spectrum)
     if isinstance(target, ModeTarget):
-        return fresh((_AtModes(spectrum.modes, target.index), target.power))
-    power = np.zeros(1) if target is None else spectrum.power(target)
-    check_levels("target", np.size(power), spectrum)
-    return fresh((spectrum.modes, power))
-
-
-@pytree
-@dataclasses.dataclass(frozen=True, eq=False)
-class _AtModes(Modes):
-    """A spectrum's numbers, with the modes that a target names as its levels."""
-
-    whole: Modes
-    index: Any
-
-    @property
-    def nodes(self) -> int:
-        return self.whole.nodes
-
-    def splitter(self) -> Callable[[Array, Array], Split]:
-        return self.whole.splitter()
-
-    def log_levels(self, count: int) -> Array:
-        return self.log_at(jnp.resize(self.index, (count,)))
-
-    def log_at(self, index: Array) -> Array:
-        return self.whole.log_at(index)
-
-    def log_moments_after(self, count: Array) -> tuple[Array, Array]:
-        return self.whole.log_moments_after(count)
-
-    def doubt(self, log_kappa: Array) -> Array:
-        return self.whole.doubt(log_kappa)
+        return fresh((spectrum.modes, ModeTarget(target.index, target.power)))
+    if isinstance(target, SphereTarget):
+        if not spectrum.is_by_degree:
+            raise TypeError("A sphere_target needs a spectrum from on_sphere. Pass coefficients.")
+        power = target.power
+    else:
+        power = as_vector("target", [0] if target is None else target) ** 2
+    check_levels("target", len(power), spectrum)
+    return fresh((spectrum.modes, ModeTarget(None, power)))

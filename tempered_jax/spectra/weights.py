@@ -8,14 +8,14 @@ Generalised cross-validation would be simpler, but on MNIST it is a sixth too lo
 import math
 
 import numpy as np
+import scipy
 from jaxtyping import ArrayLike
-from scipy import linalg, optimize, special
 
 from .._checks import check_finite, check_number
 from .._precision import eager_float64, fresh
 from ..kernels.kernel import GramFunction, Kernel
 from .estimated import MOST_ROWS, RESOLUTION, sampled_gram, sizes_under, spectrum_of
-from .finite import KernelSpectrum, Table
+from .finite import ListedSpectrum, Table
 from .targets import FIRST_MODES, MIDDLE_MODES, ModeTarget
 
 _BEND = 0.1  # how much the slope of the weights' tail is expected to change in an octave
@@ -30,7 +30,7 @@ def from_labelled_data(
     ridge: float = 0.0,
     *,
     max_rows: int = MOST_ROWS,
-) -> tuple[KernelSpectrum, ModeTarget]:
+) -> tuple[ListedSpectrum, ModeTarget]:
     """The spectrum that `from_data` gives, and the target that `theory.predict` takes with it.
 
     With both, Eq. 4 predicts the whole test risk against labels like `y`. Any noise that those
@@ -58,7 +58,7 @@ def from_labelled_data(
     # The mean's standard error, and more at small sizes, where the few training points decide.
     risks = errors.mean(axis=1)
     precision = np.sqrt(sizes) * risks / (errors.std(axis=1) + 0.1 * risks)
-    shares = _fitted(_biases(spectrum.table, ridge, sizes), risks, precision, len(gram))
+    shares = _fitted(_biases(spectrum.modes, ridge, sizes), risks, precision, len(gram))
     return spectrum, ModeTarget(MIDDLE_MODES, total * shares)
 
 
@@ -70,11 +70,12 @@ def _biases(table: Table, ridge: float, sizes: np.ndarray) -> np.ndarray:
 
     def at(n: int) -> np.ndarray:
         def surplus(u: float) -> float:
-            return table.weights @ special.expit(table.log_values - u) + ridge * np.exp(-u) - n
+            learned = table.weights @ scipy.special.expit(table.log_values - u)
+            return learned + ridge * np.exp(-u) - n
 
-        log_kappa = optimize.brentq(surplus, np.log(ridge / n) - 1, np.log(trace))
-        squares = table.weights @ special.expit(table.log_values - log_kappa) ** 2
-        return n / (n - squares) * special.expit(log_kappa - log_levels) ** 2
+        log_kappa = scipy.optimize.brentq(surplus, np.log(ridge / n) - 1, np.log(trace))
+        squares = table.weights @ scipy.special.expit(table.log_values - log_kappa) ** 2
+        return n / (n - squares) * scipy.special.expit(log_kappa - log_levels) ** 2
 
     return np.array([at(n) for n in sizes])
 
@@ -83,8 +84,8 @@ def _unseen_errors(
     gram: np.ndarray, ridge: float, labels: np.ndarray, sizes: np.ndarray
 ) -> np.ndarray:
     """Over (sizes, points), the squared error at a point of a fit to so many other points."""
-    factor = linalg.cholesky(gram + ridge * np.eye(len(gram)), lower=True, overwrite_a=True)
-    inverse, _ = linalg.lapack.dtrtri(factor, lower=True)
+    factor = scipy.linalg.cholesky(gram + ridge * np.eye(len(gram)), lower=True, overwrite_a=True)
+    inverse, _ = scipy.linalg.lapack.dtrtri(factor, lower=True)
     whitened = inverse @ labels
 
     def at(n: int) -> np.ndarray:
@@ -110,4 +111,4 @@ def _fitted(biases: np.ndarray, risks: np.ndarray, precision: np.ndarray, m: int
         return np.append(precision * misfits, np.diff(slopes) / _BEND)
 
     start = np.full(len(knots), 0.5)
-    return shares(optimize.least_squares(residuals, start, bounds=(0, _STEEPEST)).x)
+    return shares(scipy.optimize.least_squares(residuals, start, bounds=(0, _STEEPEST)).x)

@@ -9,9 +9,8 @@ from jaxtyping import ArrayLike, PRNGKeyArray
 from .. import spectra
 from .._checks import check_choice, check_count
 from .._precision import array_module
-from .._pytrees import pytree
 from ..kernels import Kernel
-from ..spectra.spectrum import Decay, Modes, Spectrum, check_spectrum, tail_after
+from ..spectra.spectrum import Spectrum, check_spectrum, tail_after
 from ..spectra.targets import ModeTarget, PowerLawTarget
 from .normal import check_linear, coefficients_of, linear_sample, normals
 from .sampling import TEST_SIZE, by_size, from_sampler
@@ -82,11 +81,23 @@ def _cut(name: str, spectrum: Spectrum, target: Any, modes: int, test_size: int)
 
     def eigensystem(kernel: Kernel) -> tuple[Spectrum, np.ndarray]:
         check_linear(kernel)
-        return _Cut(spectra.from_eigenvalues(eigenvalues), spectrum), coefficients
+        return _with_decay_of(spectrum, eigenvalues), coefficients
 
     task = from_sampler(sample, bayes_risk=0.0, test_size=test_size, name=name)
     settings = {"eigenvalues": eigenvalues, "target": coefficients, "test_size": test_size}
     return dataclasses.replace(task, settings=settings, eigensystem=eigensystem)
+
+
+def _with_decay_of(whole: Spectrum, kept: np.ndarray) -> Spectrum:
+    """The modes kept, which decide the risk at each n, with the decay of the whole spectrum."""
+    decay, name = whole.decay, f"{whole}, cut at {len(kept):,} modes"
+    if decay.kind != "finite":
+        caveat = (
+            f"This is the limit of the whole spectrum. The task and its curve keep {len(kept):,} "
+            "modes, and depart from it as n nears that number."
+        )
+        decay = dataclasses.replace(decay, evidence=f"{caveat} {decay.evidence}")
+    return dataclasses.replace(spectra.from_eigenvalues(kept), decay=decay, name=name)
 
 
 def _with_tail(
@@ -123,34 +134,3 @@ def _with_tail(
 
     plain = from_sampler(sample, bayes_risk=0.0, test_size=test_size, name=name)
     return dataclasses.replace(plain, draw=draw)
-
-
-@pytree
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class _Cut(Spectrum):
-    """The modes kept, which decide the risk at each n, with the decay of the whole spectrum."""
-
-    kept: Spectrum
-    whole: Spectrum
-
-    @property
-    def modes(self) -> Modes:
-        return self.kept.modes
-
-    @property
-    def levels(self) -> int | None:
-        return self.kept.levels
-
-    @property
-    def decay(self) -> Decay:
-        decay = self.whole.decay
-        if decay.kind == "finite":
-            return decay
-        caveat = (
-            f"This is the limit of the whole spectrum. The task and its curve keep {self.levels:,} "
-            "modes, and depart from it as n nears that number."
-        )
-        return dataclasses.replace(decay, evidence=f"{caveat} {decay.evidence}")
-
-    def __repr__(self) -> str:
-        return f"{self.whole}, cut at {self.levels:,} modes"

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
 from .. import spectra
-from .._checks import BySize, check_count, check_number, check_numbers, count_at
+from .._checks import BySize, check_count, check_number, count_at
 from .._precision import array_module, fresh
 from ..kernels import Kernel, linear
 from ..spectra.spectrum import Spectrum, as_vector
@@ -58,9 +58,8 @@ def gaussian(
     def eigensystem(kernel: Kernel) -> tuple[Spectrum, Any]:
         check_linear(kernel)
         if covariance is None:  # one level, so that every dimension shares a compilation
-            return spectra.from_eigenvalues(np.ones(1), np.full(1, dim)), [
-                np.linalg.norm(coefficients)
-            ]
+            whole = [np.linalg.norm(coefficients)]
+            return spectra.from_eigenvalues(np.ones(1), np.full(1, dim)), whole
         return spectra.from_eigenvalues(np.square(scales)), coefficients
 
     name = f"gaussian({dim}{'' if covariance is None else f', {covariance}'})"
@@ -90,7 +89,6 @@ def coefficients_of(target: Any, modes: int) -> np.ndarray:
         return target.coefficients(modes)
     if isinstance(target, ModeTarget):
         raise TypeError("A target estimated from data is for theory.predict. Pass coefficients.")
-    check_numbers("target", target)
     given = as_vector("target", target)
     if len(given) > modes:
         raise ValueError(

@@ -1,8 +1,6 @@
 """Inputs uniform on a sphere, the paper's synthetic setting, or in a cube, as in its Figure 1."""
 
 import dataclasses
-import functools
-import typing
 from collections.abc import Callable
 from typing import Any
 
@@ -46,7 +44,7 @@ def sphere(
         raise ValueError("A sphere_target gives two classes, by its sign. Leave n_classes at 2.")
 
     def harmonics(x: Array) -> ArrayLike:
-        values = typing.cast(spectra.SphereTarget, target).evaluate(x)
+        values = target.evaluate(x)  # type: ignore[union-attr]
         return values if kind == "regression" else values > 0
 
     labels = harmonics if by_degree else target
@@ -64,7 +62,7 @@ def sphere(
     )
 
 
-@functools.partial(jax.jit, static_argnums=(1, 2))
+@jax.jit(static_argnums=(1, 2))
 def _on_sphere(key: PRNGKeyArray, n: int, dim: int) -> Float[Array, "n dim+1"]:
     # A float32 draw is alike in either precision, and a flat one compiles four times sooner.
     x = jax.random.normal(key, (n * (dim + 1),), jnp.float32).astype(float).reshape(n, -1)
@@ -97,12 +95,11 @@ def cube(
     )
 
 
-@functools.partial(jax.jit, static_argnums=(1, 2))
+@jax.jit(static_argnums=(1, 2))
 def _in_cube(key: PRNGKeyArray, n: int, dim: int) -> Float[Array, "n dim"]:
     # From float32 draws, which are alike in either precision. One alone would repeat its values.
-    coarse, fine = (
-        jax.random.uniform(key, (2 * n * dim,), "float32").astype(float).reshape(2, n, -1)
-    )
+    drawn = jax.random.uniform(key, (2 * n * dim,), "float32")
+    coarse, fine = drawn.astype(float).reshape(2, n, -1)
     return 2 * (coarse + fine * 2.0**-23) - 1
 
 

@@ -7,8 +7,8 @@ With p features, the number z of modes learned is under both n and p. It solves
 from typing import Any
 
 import numpy as np
+import scipy
 from jaxtyping import ArrayLike
-from scipy import special
 
 from .._checks import check_numbers
 from .._precision import eager_float64, is_traced
@@ -35,15 +35,15 @@ def predict_features(
     the other settings. With no ridge the risk is infinite at `features = n`, and as they grow it
     tends to that of `predict`. It cannot be traced.
     """
-    modes, power = aligned(spectrum, target)
+    modes, target = aligned(spectrum, target)
     check_numbers("features", features, at_least=1)
     settings = checked_settings(n=n, features=features, noise_var=noise_var, ridge=ridge)
-    if is_traced((settings, modes, power)):
+    if is_traced((settings, modes, target)):
         raise TypeError("predict_features needs concrete settings. Call it outside jit.")
     n, p, noise_var, ridge = np.broadcast_arrays(*settings)
 
     def ridgeless(z: Any) -> Prediction:
-        return call_padded(evaluate, modes, power, z, 0.0, 0.0)
+        return call_padded(evaluate, modes, target, z, 0.0, 0.0)
 
     low, z = np.zeros(n.shape), np.minimum(n, p)
     # With no ridge z is all that n and p allow, unless the spectrum's rank is lower still.
@@ -56,14 +56,14 @@ def predict_features(
     at_z = ridgeless(z)
     check_resolved(spectrum, n, at_z.log_kappa)
 
-    log_levels = np.asarray(modes.log_levels(len(power)))
+    log_levels = np.asarray(target.log_eigenvalues(modes))
     log_odds = np.where(log_levels > -np.inf, log_levels - at_z.log_kappa[..., None], -np.inf)
-    unlearned = special.expit(-log_odds)
+    unlearned = scipy.special.expit(-log_odds)
     # Σ L(1 − L), and the share of it that the features to spare leave in n − Σ L².
     mixed = z / at_z.overfitting_coefficient
     share = np.where(p > z, (p - z) / (p - z + mixed), 0)
     coefficient = n / (n - z + share * mixed)
-    missed = (1 - share) * (unlearned @ power) + share * (unlearned**2 @ power)
+    missed = (1 - share) * (unlearned @ target.power) + share * (unlearned**2 @ target.power)
     bias = np.where(missed > 0, coefficient * missed, 0)[()]
     variance = np.where(noise_var > 0, (coefficient - 1) * noise_var, 0)[()]
     risk, log_kappa = bias + variance + noise_var, at_z.log_kappa + np.log1p(-z / p)

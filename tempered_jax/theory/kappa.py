@@ -121,13 +121,7 @@ def _root(split: Split, n: Array, ridge: Array) -> Array:
         return (change > jnp.finfo(n.dtype).eps ** 0.45) & (steps < _MAX_STEPS)
 
     u = _first_guess(split, n, ridge)
-    start: tuple[Array, ...] = (
-        u,
-        u - _LOG_BRACKET,
-        u + _LOG_BRACKET,
-        jnp.ones_like(u),
-        jnp.array(0),
-    )
+    start: Any = u, u - _LOG_BRACKET, u + _LOG_BRACKET, jnp.ones_like(u), jnp.array(0)
     return jax.lax.while_loop(unfinished, improve, start)[0]
 
 

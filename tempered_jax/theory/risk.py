@@ -13,15 +13,8 @@ from .._checks import check_count, check_numbers
 from .._cores import map_in_threads
 from .._precision import eager_float64, fresh, is_eager, is_traced
 from .._pytrees import pytree
-from ..spectra.spectrum import (
-    MAX_N,
-    Modes,
-    Spectrum,
-    as_floats,
-    check_levels,
-    check_spectrum,
-)
-from ..spectra.targets import aligned
+from ..spectra.spectrum import MAX_N, Modes, Spectrum, as_floats, check_levels, check_spectrum
+from ..spectra.targets import ModeTarget, aligned
 from .kappa import solve
 
 _NODES_AT_ONCE = 2**17
@@ -69,9 +62,9 @@ def predict(
 
     An n that the spectrum does not resolve raises ValueError, or gives NaN under a JAX trace.
     """
-    modes, power = aligned(spectrum, target)
+    modes, target = aligned(spectrum, target)
     n, noise_var, ridge = checked_settings(n=n, noise_var=noise_var, ridge=ridge)
-    prediction = call_padded(evaluate, modes, power, n, noise_var, ridge)
+    prediction = call_padded(evaluate, modes, target, n, noise_var, ridge)
     check_resolved(spectrum, n, prediction.log_kappa)
     return prediction
 
@@ -106,9 +99,11 @@ def _scaled(amount: Array, factor: Array) -> Array:
 
 
 @jax.jit
-def evaluate(modes: Modes, power: Array, n: Array, noise_var: Array, ridge: Array) -> Prediction:
+def evaluate(
+    modes: Modes, target: ModeTarget, n: Array, noise_var: Array, ridge: Array
+) -> Prediction:
     """`predict` without its checks."""
-    split, log_levels = modes.splitter(), modes.log_levels(len(power))
+    split, log_levels, power = modes.splitter(), target.log_eigenvalues(modes), target.power
 
     def at(n: Array, ridge: Array) -> Any:
         solution = solve(split(n, ridge), n, ridge)
@@ -152,22 +147,26 @@ def check_resolved(spectrum: Spectrum, n: Any, result: Array) -> None:
         )
 
 
-def call_padded(function: Callable[..., Any], modes: Modes, power: Any, *settings: Any) -> Any:
-    """`function(modes, power, *settings)`, where eager calls of similar size share a compilation.
+def call_padded(
+    function: Callable[..., Any], modes: Modes, target: ModeTarget, *settings: Any
+) -> Any:
+    """`function(modes, target, *settings)`, where eager calls of similar size share a compilation.
 
     Compiling takes a thousand times as long as solving for a few more values of n.
     """
     modes = fresh(modes)
     if not is_eager():
-        return function(modes, power, *settings)
+        return function(modes, target, *settings)
     broadcast = np.broadcast_arrays(*settings)
     shape, size = broadcast[0].shape, broadcast[0].size
-    power = np.pad(power, (0, _padded_length(len(power)) - len(power)))
+    padding = 0, _padded_length(len(target.power)) - len(target.power)
+    index = None if target.index is None else np.pad(target.index, padding, "edge")
+    target = ModeTarget(index, np.pad(target.power, padding))
     in_threads = size > _A_THREAD and jax.default_backend() == "cpu"
     layout = (-(-size // _A_THREAD), _A_THREAD) if in_threads else (1, _padded_length(size))
     rows = zip(*(np.resize(x, layout) for x in broadcast), strict=True)
     results = (map_in_threads if in_threads else map)(
-        lambda row: function(modes, power, *row), rows
+        lambda row: function(modes, target, *row), rows
     )
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:size].reshape(shape)[()], *results)
 

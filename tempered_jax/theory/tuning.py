@@ -8,7 +8,7 @@ from jaxtyping import Array, ArrayLike
 
 from .._precision import eager_float64
 from ..spectra.spectrum import Modes, Spectrum
-from ..spectra.targets import aligned
+from ..spectra.targets import ModeTarget, aligned
 from .risk import call_padded, check_resolved, checked_settings, evaluate, map_in_batches, predict
 
 # The search starts from these logs of ridge / λ₁, and each round narrows it 48-fold.
@@ -25,9 +25,9 @@ def optimal_ridge(
 
     It is ∞ when predicting 0 is best, as it is for the zero target.
     """
-    modes, power = aligned(spectrum, target)
+    modes, target = aligned(spectrum, target)
     n, noise_var = checked_settings(n=n, noise_var=noise_var)
-    ridge = call_padded(_best_ridge, modes, power, n, noise_var)
+    ridge = call_padded(_best_ridge, modes, target, n, noise_var)
     check_resolved(spectrum, n, ridge)
     return ridge
 
@@ -40,21 +40,21 @@ def cost_of_overfitting(
 
     It lies between 1 and the ridgeless E₀, and equals E₀ for the zero target.
     """
-    modes, power = aligned(spectrum, target)
+    modes, target = aligned(spectrum, target)
     n, noise_var = checked_settings(n=n, noise_var=noise_var)
     ridgeless = predict(spectrum, n, noise_var, target=target).risk
     # At a minimum, the risk's derivative owes nothing to the ridge's.
-    ridge = call_padded(_search, *jax.lax.stop_gradient((modes, power, n, noise_var)))
+    ridge = call_padded(_search, *jax.lax.stop_gradient((modes, target, n, noise_var)))
     check_resolved(spectrum, n, ridge)
     silent = jnp.isinf(ridge)
     tuned = predict(spectrum, n, noise_var, jnp.where(silent, 1, ridge), target).risk
-    tuned = jnp.where(silent, jnp.sum(power) + noise_var, tuned)
+    tuned = jnp.where(silent, jnp.sum(target.power) + noise_var, tuned)
     perfect = (ridgeless == 0) & (tuned == 0)
     return jnp.where(perfect, 1, ridgeless / jnp.where(perfect, 1, tuned))
 
 
 @jax.jit
-def _search(modes: Modes, power: Array, n: Array, noise_var: Array) -> Array:
+def _search(modes: Modes, target: ModeTarget, n: Array, noise_var: Array) -> Array:
     """Narrow a grid around its best point. The risk can have several minima."""
     log_top = modes.log_at(jnp.ones(1))[0]
     bounds = jnp.finfo(log_top.dtype)
@@ -63,7 +63,7 @@ def _search(modes: Modes, power: Array, n: Array, noise_var: Array) -> Array:
         def narrow(bracket: Array, _: None) -> tuple[Array, tuple[Array, ...]]:
             logs = jnp.linspace(bracket[0], bracket[1], _POINTS)
             ridges = jnp.append(jnp.exp(logs), 0)
-            risks = evaluate(modes, power, n, noise_var, ridges).excess_risk
+            risks = evaluate(modes, target, n, noise_var, ridges).excess_risk
             best = jnp.nanargmin(risks[:-1])
             around = jnp.clip(best + jnp.array([-1, 1]), 0, _POINTS - 1)
             return logs[around], (ridges[best], risks[best], risks[around[0]], risks[-1])
@@ -75,15 +75,13 @@ def _search(modes: Modes, power: Array, n: Array, noise_var: Array) -> Array:
         ridge, risk, risk_just_below, ridgeless = (values[-1] for values in rounds)
         # A minimum at the edge of the ridges that are resolved may really lie beyond it.
         ridge = jnp.where(jnp.isnan(risk_just_below), jnp.nan, ridge)
-        as_good = risk * (1 + 100 * bounds.eps)
-        return jnp.select([ridgeless <= as_good, jnp.sum(power) <= as_good], [0, jnp.inf], ridge)
+        as_good, silent = risk * (1 + 100 * bounds.eps), jnp.sum(target.power)
+        return jnp.select([ridgeless <= as_good, silent <= as_good], [0, jnp.inf], ridge)
 
     return map_in_batches(at, _POINTS * modes.nodes, n, noise_var)
 
 
-@jax.custom_jvp
-def _best_ridge(modes: Modes, power: Array, n: Array, noise_var: Array) -> Array:
-    return _search(modes, power, n, noise_var)
+_best_ridge = jax.custom_jvp(_search)
 
 
 @_best_ridge.defjvp

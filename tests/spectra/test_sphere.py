@@ -60,7 +60,7 @@ def test_gaussian_eigenvalues(width, dim):
     for degree in {0, 3, min(150, spectrum.levels - 1)}:
         factor = mpmath.exp(-z) * mpmath.mpf(width) ** (dim - 1) * mpmath.gamma(order + 1)
         expected = mpmath.log(factor * mpmath.besseli(degree + order, z))
-        assert_allclose(spectrum.table.log_values[degree], float(expected), atol=1e-8, rtol=0)
+        assert_allclose(spectrum.modes.log_values[degree], float(expected), atol=1e-8, rtol=0)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ...tasks.labels import encode_classes, infer_kind
 from ..messages import counted, listed, option, quoted, tidy, words
+from ..standardising import FITTED_ROWS
 from .leaks import number_rows, occurrences
 from .notation import is_numeral
 from .values import as_floats, is_text
@@ -123,27 +124,47 @@ class Inputs(NamedTuple):
             sum(min(len(pd.unique(code[:training_rows])), MOST_CATEGORIES) for code in codes),
         )
 
-    def encode(self, rows: np.ndarray, fitted_on: np.ndarray) -> np.ndarray:
-        """Standardised numbers, then marks for missing ones, then a 0/1 column a category."""
-        from sklearn.preprocessing import OneHotEncoder, StandardScaler
+    def encode(
+        self, train: np.ndarray, test: np.ndarray, n: int | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The features of the first n training rows, and of the test rows. No n changes them.
 
-        parts = []
-        if self.numbers.size:
-            numbers, known = self.numbers[rows], self.numbers[fitted_on]
-            # A column that does not vary in these rows has no scale, and nothing to teach.
-            varies = np.fmax.reduce(known) > np.fmin.reduce(known)
-            scaled = StandardScaler().fit(np.where(varies, known, 0)).transform(numbers)
-            parts += [np.where(varies & ~np.isnan(numbers), scaled, 0)]
-            parts += [np.isnan(numbers[:, self.gapped])]
-        if self.categories.size:
-            encoder = OneHotEncoder(
-                handle_unknown="infrequent_if_exist",
-                max_categories=MOST_CATEGORIES,
-                sparse_output=False,
-            )
-            one_hot = encoder.fit(self.categories[fitted_on]).transform(self.categories[rows])
-            parts += [np.pad(one_hot, ((0, 0), (0, self.width - one_hot.shape[1])))]
-        return np.hstack(parts, dtype=float)
+        They are standardised numbers, then marks for missing ones, then a 0/1 column a category.
+        """
+        rows, fitted_on = np.concatenate([train[:n], test]), train[:FITTED_ROWS]
+        numbers, one_hot, start = self.numbers[rows], np.zeros((len(rows), self.width)), 0
+        for codes in self.categories.T + 1:  # so that a gap is 0
+            places = _places(np.bincount(codes[fitted_on], minlength=codes.max() + 1))
+            own = places[codes[rows]]
+            one_hot[own >= 0, start + own[own >= 0]] = 1
+            start += places.max() + 1
+        scaled = _standardised(numbers, self.numbers[fitted_on])
+        x = np.hstack([scaled, np.isnan(numbers[:, self.gapped]), one_hot])
+        return x[: len(train[:n])], x[len(train[:n]) :]
+
+
+def _standardised(numbers: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """`numbers` by the mean and spread of `known`, as scikit-learn's scaler rounds. A gap is 0."""
+    # A column that does not vary in these rows has no scale, and nothing to teach.
+    varies = np.fmax.reduce(known) > np.fmin.reduce(known)
+    known = np.where(varies, known, 0)
+    count = np.sum(~np.isnan(known), axis=0)
+    mean = np.nansum(known, axis=0) / count
+    first, second = (np.nansum((known - mean) ** power, axis=0) for power in (1, 2))
+    variance, round_off = (second - first**2 / count) / count, count * np.finfo(float).eps
+    spread = np.sqrt(
+        np.where(variance > round_off * variance + (round_off * mean) ** 2, variance, 1)
+    )
+    return np.where(varies & ~np.isnan(numbers), (numbers - mean) / spread, 0)
+
+
+def _places(counts: np.ndarray) -> np.ndarray:
+    """Each category's 0/1 column, or −1. Of too many, the rare and the unseen share the last."""
+    seen = np.flatnonzero(counts)
+    own = np.sort(seen[np.argsort(counts[seen], kind="stable")][1 - MOST_CATEGORIES :])
+    places = np.full(len(counts), len(own) if len(own) < len(seen) else -1)
+    places[own] = np.arange(len(own))
+    return places
 
 
 def read_labels(

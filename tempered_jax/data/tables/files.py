@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 import pyarrow as pa
 
-from ..messages import find_name, listed, option, parsing, quoted, tidy
+from ..messages import RefusalError, find_name, listed, option, parsing, quoted, tidy
 from .layout import column_names, cut_out, header_position
 from .notation import Dialect
 
@@ -40,7 +40,6 @@ _DECOMPRESSORS: dict[str, Any] = {
 }
 _SEPARATORS = "\t;,|"  # on a tie the first wins, since commas are the likeliest inside cells
 _SAMPLED_LINES = 200
-_TEXT = "a table: look for a stray quote, or a row with too many cells"
 _SAMPLE_ADVICE = "Save a random sample of the rows: the default sizes use about 10,000 of them."
 
 
@@ -71,9 +70,8 @@ def open_table(source: Source, column: Any, dialect: Dialect, notes: list[str]) 
     if file.suffix in _FRAME_READERS:
         return open_table(_FRAME_READERS[file.suffix](file), column, dialect, notes)
     if file.suffix in _EXCEL_SUFFIXES:
-        return Opened(
-            cut_out(_read_sheet(file, dialect.sheet, column, notes), column, notes), dialect
-        )
+        cells = _read_sheet(file, dialect.sheet, column, notes)
+        return Opened(cut_out(cells, column, notes), dialect)
     if file.suffix not in _TEXT_SUFFIXES and dialect.separator is None:
         raise ValueError(
             "Save it as .csv, .tsv, .jsonl, .xlsx, .parquet or .feather. If it is text under "
@@ -112,12 +110,12 @@ def unpack(path: Path) -> File:
 
 def _check_cells(rows: int, columns: int) -> None:
     if columns > MAX_COLUMNS:
-        raise ValueError(
+        raise RefusalError(
             f"The table has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Save the "
             "inputs as arrays in an .npz file."
         )
     if rows * columns > MAX_CELLS:
-        raise ValueError(
+        raise RefusalError(
             f"The table has {rows * columns:,} cells, and the limit is {MAX_CELLS:,}. "
             f"{_SAMPLE_ADVICE}"
         )
@@ -137,12 +135,11 @@ def read_text(file: File, dialect: Dialect) -> tuple[pd.DataFrame, str]:
         ) from error
     if not text.strip():
         raise ValueError("The file is empty.")
-    with parsing(_TEXT):
+    with parsing("a table: look for a stray quote, or a row with too many cells"):
         candidates = _SEPARATORS + " " * (file.suffix in (".data", ".dat"))
         separator = dialect.separator or max(candidates, key=lambda s: _even_rows(text, s))
         width = max(_widths(text, separator))
-    _check_cells(text.count("\n"), width)
-    with parsing(_TEXT):
+        _check_cells(text.count("\n"), width)
         cells = pd.read_csv(
             io.StringIO(text.replace("\0", "")),
             sep=separator,
@@ -158,10 +155,8 @@ def read_text(file: File, dialect: Dialect) -> tuple[pd.DataFrame, str]:
 def _read_sheet(file: File, sheet: str | None, column: Any, notes: list[str]) -> pd.DataFrame:
     """The cells of the sheet with that name, or else with that column, in rows numbered from 1."""
     content = io.BytesIO(file.content)
-    with parsing("an Excel workbook"), zipfile.ZipFile(content) as archive:
-        unpacked = sum(member.file_size for member in archive.infolist())
-    _check_bytes(unpacked)
     with parsing("an Excel workbook"), warnings.catch_warnings():
+        _check_bytes(sum(member.file_size for member in zipfile.ZipFile(content).infolist()))
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles that it does not read
         found = pd.read_excel(
             content, None, header=None, dtype=object, na_filter=False, engine="openpyxl"
@@ -181,24 +176,21 @@ def _read_sheet(file: File, sheet: str | None, column: Any, notes: list[str]) ->
     return sheets[sheet].set_axis(sheets[sheet].index + 1)
 
 
+@parsing("a Parquet file")
 def _read_parquet(file: File) -> pd.DataFrame:
     from pyarrow import parquet
 
-    with parsing("a Parquet file"):
-        layout = parquet.read_metadata(io.BytesIO(file.content))
+    layout = parquet.read_metadata(io.BytesIO(file.content))
     _check_cells(layout.num_rows, layout.num_columns)
     _check_bytes(sum(layout.row_group(i).total_byte_size for i in range(layout.num_row_groups)))
-    with parsing("a Parquet file"):
-        return pd.read_parquet(io.BytesIO(file.content))
+    return pd.read_parquet(io.BytesIO(file.content))
 
 
+@parsing("a Feather file")
 def _read_feather(file: File) -> pd.DataFrame:
-    with parsing("a Feather file"):
-        reader = pa.ipc.open_file(file.content)
-    rows = size = 0
-    for i in range(reader.num_record_batches):  # the format does not declare its unpacked size
-        with parsing("a Feather file"):
-            batch = reader.get_batch(i)
+    reader, rows, size = pa.ipc.open_file(file.content), 0, 0
+    # The format does not declare its unpacked size.
+    for batch in map(reader.get_batch, range(reader.num_record_batches)):
         _check_cells(rows := rows + batch.num_rows, batch.num_columns)
         _check_bytes(size := size + batch.nbytes)
     return reader.read_pandas()
@@ -235,7 +227,7 @@ def _only_table(members: list[str]) -> str:
 
 def _check_bytes(size: int) -> None:
     if size > MAX_BYTES:
-        raise ValueError(
+        raise RefusalError(
             f"The table is too large: the limit is {MAX_BYTES // 2**20} MiB, unpacked. "
             f"{_SAMPLE_ADVICE}"
         )

@@ -4,7 +4,6 @@ from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from ..messages import option, quoted
 from .values import as_floats, is_text
@@ -76,7 +75,8 @@ def _is_monotone(x: np.ndarray, y: np.ndarray) -> bool:
     rows = rows[:: -(-len(rows) // _SAMPLED_ROWS)]
     x, y = x[rows], y[rows]
     values = min(len(np.unique(x)), len(np.unique(y)))
-    if values < _FEWEST_VALUES or abs(correlation := stats.spearmanr(x, y).statistic) < 0.5:
+    correlation = pd.DataFrame({"x": x, "y": y}).corr("spearman").to_numpy()[0, 1]
+    if values < _FEWEST_VALUES or abs(correlation) < 0.5:
         return False
     order = np.lexsort((y, np.sign(correlation) * x))
     steps, borders = np.diff(y[order]), np.diff(x[order]) != 0
@@ -173,7 +173,10 @@ def _unlikely(inputs: pd.DataFrame, cells: np.ndarray, labels: np.ndarray) -> np
     distinct = inputs.iloc[np.unique(cells, return_index=True)[1]]
     chance = np.ones(len(counts))
     chance[recurring] = np.minimum(len(cells) * _probabilities(distinct, recurring), 1)
-    unlikely = stats.false_discovery_control(chance) <= _FALSE_DISCOVERY_RATE
+    # Benjamini and Hochberg's rule. scipy.stats has it, but is slow to import.
+    ordered = np.sort(chance)
+    passes = ordered <= _FALSE_DISCOVERY_RATE * np.arange(1, len(chance) + 1) / len(chance)
+    unlikely = chance <= ordered[passes].max(initial=-1)
     natural = (counts >= _COMMON) & (
         _has_several_labels(cells, labels) | (counts > len(cells) / 20)
     )

@@ -12,7 +12,7 @@ from ..._checks import check_choice
 from ...tasks.arrays import Pool
 from ...tasks.labels import checked_audit
 from ...tasks.streams import numpy_generator
-from ...tasks.task import KINDS, Draw, Task
+from ...tasks.task import KINDS, Draw
 from ..messages import counted, find_name, folded, is_position, listed, naming, option, quoted, tidy
 from ..standardising import FITTED_ROWS, PreparedTask, scaled_like
 from .columns import Inputs, choose_inputs, describe_inputs, own_labels, read_labels
@@ -200,14 +200,15 @@ def from_table(
         numbered = scaled_like(numbered, labels[split.pool])
     inputs = Inputs.of(values[chosen], training_rows)
 
-    def encoded(train: np.ndarray, test: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        x = inputs.encode(np.concatenate([train, test]), train[:FITTED_ROWS])
-        return x[: len(train)], x[len(train) :]
+    def draw(key: PRNGKeyArray, n: int) -> Draw:
+        train, y, test, y_test = numbered.draw(key, max(n, FITTED_ROWS))
+        x, x_test = inputs.encode(train[:, 0], test[:, 0], n)
+        return Draw(x, y[:n], x_test, y_test)
 
     return dataclasses.replace(
         numbered,
-        pool=(numbered.pool or pool)._replace(inputs=encoded),
-        draw=_encoded_draws(numbered, inputs),
+        pool=(numbered.pool or pool)._replace(inputs=inputs.encode),
+        draw=draw,
         settings={**numbered.settings, **inputs._asdict()},
         notes=(*notes, *numbered.notes),
         target=roles.target,
@@ -252,16 +253,6 @@ def _numbered_draws(split: Split, labels: np.ndarray) -> Callable[..., Draw]:
     def draw(key: PRNGKeyArray, n: int) -> Draw:
         train, test = split.rows(numpy_generator(key))
         return Draw(train[:n, None], labels[train[:n]], test[:, None], labels[test])
-
-    return draw
-
-
-def _encoded_draws(numbered: Task, inputs: Inputs) -> Callable[..., Draw]:
-    def draw(key: PRNGKeyArray, n: int) -> Draw:
-        train, y, test, y_test = numbered.draw(key, max(n, FITTED_ROWS))
-        rows = np.concatenate([train[:n, 0], test[:, 0]])
-        x, x_test = np.split(inputs.encode(rows, train[:FITTED_ROWS, 0]), [-len(test)])
-        return Draw(x, y[:n], x_test, y_test)
 
     return draw
 
