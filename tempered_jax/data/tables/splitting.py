@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+import scipy
 
 from ...tasks.arrays import held_out_count
 from ..messages import counted, option, quoted, words
@@ -53,8 +53,8 @@ def find_families(twins: np.ndarray, group: pd.Series | None, notes: list[str]) 
     )
     groups = np.where(groups < 0, groups.max() + 1 + rows, groups)  # each on its own
     nodes = twins.max() + groups.max() + 2
-    links = sparse.coo_array((rows + 1, (twins, twins.max() + 1 + groups)), (nodes, nodes))
-    return sparse.csgraph.connected_components(links, directed=False)[1][twins]
+    links = scipy.sparse.coo_array((rows + 1, (twins, twins.max() + 1 + groups)), (nodes, nodes))
+    return scipy.sparse.csgraph.connected_components(links, directed=False)[1][twins]
 
 
 def random_split(families: np.ndarray, notes: list[str]) -> Split:

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import jax
 import numpy as np
 import pandas as pd
@@ -7,6 +10,7 @@ from hypothesis import strategies as st
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import tempered_jax as tj
 from tempered_jax.data.tables.splitting import random_split
@@ -39,6 +43,30 @@ def test_scaling_and_encoding_match_a_hand_calculation(houses):
         np.testing.assert_allclose(x, np.array(expected, float).T, atol=1e-12)
         np.testing.assert_allclose(y * task.spread, rows["price"] - train["price"].mean())
     assert task.spread == pytest.approx(houses["price"].std(ddof=0))
+
+
+@pytest.mark.parametrize("towns", [49, 50, 51, 120])
+def test_the_features_are_those_of_scikit_learn(rng, towns):
+    codes = np.append(np.arange(towns), rng.integers(towns, size=400 - towns))
+    table = pd.DataFrame({"far": rng.normal(1e9, 1, 400), "town": codes, "y": rng.random(400)})
+    task = from_table(table, "y", categorical="town")
+    train, test = (table.iloc[rows] for rows in rows_of(task))
+    one_hot = OneHotEncoder(handle_unknown="infrequent_if_exist", max_categories=50)
+    steps = (StandardScaler(), ["far"]), (one_hot, ["town"])
+    encoder = make_column_transformer(*steps, sparse_threshold=0).fit(train)
+    draw = task.draw(KEY, task.max_size)
+    for x, rows in [(draw.x, train), (draw.x_test, test)]:
+        np.testing.assert_allclose(x, encoder.transform(rows), rtol=1e-12)
+
+
+def test_a_table_is_read_and_drawn_without_the_slow_libraries(houses, tmp_path):
+    pd.concat([houses, houses[:3]]).to_csv(path := tmp_path / "houses.csv", index=False)
+    script = (
+        "import sys, jax; from tempered_jax import tasks; "
+        "tasks.from_table(sys.argv[1], 'price').draw(jax.random.key(0), 9); "
+        "print(*{'sklearn', 'scipy.stats', 'scipy.optimize'} & set(sys.modules))"
+    )
+    assert not subprocess.check_output([sys.executable, "-c", script, path]).strip()
 
 
 def test_test_rows_have_no_say_in_the_training_set(houses):
@@ -277,6 +305,14 @@ def test_every_seed_has_the_same_units(houses, from_arrays):
     for seed in range(12):
         _, y, _, y_test = task.draw(jax.random.key(seed), 48)
         assert np.std([*y, *y_test]) == pytest.approx(1)
+
+
+def test_a_standardised_target_leaves_an_estimator_its_dataframe(houses):
+    task = tj.tasks.from_arrays(houses[["town", "slope"]], houses["slope"])
+    by_name = make_column_transformer(("passthrough", ["slope"]))
+    pipeline = tj.procedures.from_sklearn(make_pipeline(by_name, LinearRegression()))
+    cell = tj.measure(pipeline, tj.tasks.standardise_target(task), KEY, n=20, noise=0)
+    assert cell.test_risk == pytest.approx(0)
 
 
 def test_a_fixed_test_set_has_no_say_in_the_units(houses):
