@@ -146,8 +146,8 @@ def _downloading(
             )
     try:
         yield missing
-    except failures as error:
-        if not missing:
+    except Exception as error:
+        if not (missing and isinstance(error, failures)):
             raise
         steps = "".join(f"\n  save {url}\n    as {path}" for url, path, _ in missing)
         raise ConnectionError(
