@@ -4,6 +4,7 @@ from hypothesis import settings
 
 os.environ["MPLBACKEND"] = "agg"
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # several test processes share a GPU
+os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", "")  # or a command would fill the user's own
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")

@@ -1,7 +1,9 @@
 """The command line. Its modules import JAX only once a command runs, so `--help` is instant."""
 
 import argparse
+import atexit
 import contextlib
+import gc
 import io
 import logging
 import sys
@@ -11,6 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from . import diagnose, theory
+from .cache import keep_compilations
 from .running import INTERRUPTED
 
 
@@ -24,7 +27,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     diagnose.add_command(commands.add_parser)
     theory.add_command(commands.add_parser)
-    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    if arguments is None:  # so the process is this command's own
+        arguments = sys.argv[1:]
+        # The libraries make a million lasting objects. Searching them for garbage is wasted time.
+        gc.set_threshold(20_000)
+        atexit.register(gc.freeze)
     options = parser.parse_args(arguments, argparse.Namespace(arguments=arguments))
     return run_plainly(lambda: options.run(options))
 
@@ -32,6 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def run_plainly(command: Callable[[], None]) -> int:
     """Run `command` and return an exit code. Bad input prints without a traceback."""
     try:
+        keep_compilations()
         with _log_shown():
             command()
     except (ValueError, TypeError, OSError, ImportError) as error:

@@ -91,7 +91,7 @@ def add_command(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
 def run(options: argparse.Namespace) -> None:
     from ..reports.advising import Adviser
     from ..reports.assessment import Assessment, data_notes
-    from ..reports.report import Report, bullet
+    from ..reports.report import Report, bullets
     from ..reports.sweeps import plan_sweeps
 
     specs = list(dict.fromkeys(options.model or ["laplace"]))
@@ -116,8 +116,7 @@ def run(options: argparse.Namespace) -> None:
     )
     classes = f", {task.n_classes} classes" if task.n_classes else ""
     notes = data_notes(sweeps)
-    print(f"Data: {task.name} ({task.kind}{classes})", *map(bullet, notes), sep="\n")
-    print(flush=True)
+    print(bullets(f"Data: {task.name} ({task.kind}{classes})", notes), end="\n\n", flush=True)
 
     with running.session(options, options.out) as client:
         if options.dry_run:

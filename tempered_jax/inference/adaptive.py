@@ -5,7 +5,7 @@ import logging
 import math
 import os
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -14,8 +14,9 @@ import xarray as xr
 
 from .._checks import check_choice, check_number
 from ..procedures import Procedure
+from ..procedures.contract import origin
 from ..profiles import noise_profile
-from ..profiles.study import Metric, Study, prepare
+from ..profiles.study import Metric, prepare
 from ..tasks import NoiseModel, Task
 from .curves import NothingToJudge, Reading
 from .design import Run, information
@@ -24,7 +25,7 @@ from .model import Posterior
 
 _log = logging.getLogger("tempered_jax")
 
-FIRST_SIZES, _FIRST_LARGEST, FIRST_SEEDS = 4, 128, 5
+_FIRST_SIZES, _FIRST_LARGEST, FIRST_SEEDS = 4, 128, 5
 _MOST_SEEDS = 160
 _MOST_AVERAGED = 4096  # the exact average takes n² memory
 _SURE = 0.98  # higher than a verdict needs, since every look is a chance to stop on luck
@@ -69,12 +70,12 @@ def adaptive_profile(
         that repeat it.
     """
     check_choice("metric", metric, ["risk", *(metrics or ())])
-    largest = min(_FIRST_LARGEST, task.max_size or math.inf)
-    sizes = tuple(sorted({math.ceil(largest / 2**i) for i in range(FIRST_SIZES)}))
-    study, whole, _ = prepare(procedure, task, sizes, noise, 1, seed, metrics, noise_model)
+    sizes = first_sizes(task, [procedure])
+    asked = procedure, task, sizes, noise, 1, seed, metrics, noise_model
+    whole = prepare(*asked)[1]
     if not whole.noise[-1]:
         raise ValueError("noise must hold a level above 0, or there is nothing to decide.")
-    exact = averaging_pays(study)
+    exact = averaging_pays(*asked)
     # The defaults begin 0, slight, moderate, heavy. More flips show their cost more clearly, but
     # in regression the levels only rescale one draw.
     first = Choice(sizes, whole.noise[:3:2] if noise is None else whole.noise, FIRST_SEEDS)
@@ -92,12 +93,28 @@ def adaptive_profile(
     return profile.assign_attrs(chosen_grid=chosen + ", average_noise=True" * exact)
 
 
-def averaging_pays(study: Study) -> bool:
-    """Whether the exact average over the noise applies, and leaves every row within reach."""
-    if study.task.n_classes or study.metrics or study.noise_model:
+def first_sizes(task: Task, procedures: Iterable[Any]) -> tuple[int, ...]:
+    """The sizes that a grid grows from."""
+    fewest = fewest_examples(procedures)
+    largest = min(max(_FIRST_LARGEST, 8 * fewest), task.max_size or math.inf)
+    sizes = {math.ceil(largest / 2**i) for i in range(_FIRST_SIZES)}
+    return tuple(sorted(n for n in sizes if n >= min(fewest, largest)))
+
+
+def fewest_examples(procedures: Iterable[Any]) -> int:
+    """k-NN needs k."""
+    known = (origin(each) for each in procedures if isinstance(each, Procedure))
+    counts = (settings["k"] for name, settings in known if name == "knn")
+    return max((k for k in counts if isinstance(k, int)), default=1)
+
+
+def averaging_pays(procedure: Any, task: Task, *grid: Any, **options: Any) -> bool:
+    """Whether this sweep can average exactly over the noise, with every row within reach."""
+    try:
+        prepare(procedure, task, *grid, **options, average_noise=True)
+    except ValueError:
         return False
-    is_linear = getattr(study.procedure.fit, "is_linear", False)
-    return is_linear and (study.task.max_size or 0) <= _MOST_AVERAGED
+    return (task.max_size or 0) <= _MOST_AVERAGED
 
 
 def adapt(

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .estimates import Estimate
+from .estimates import UNKNOWN, Estimate, plain
 
 ACTIONS = ("relabel", "double_data", "regularise")
 
@@ -66,18 +66,14 @@ class Advice:
 
     def to_dict(self) -> dict[str, Any]:
         """In values that strict JSON can hold, without the two tables of rows."""
-        facts = {
-            name: _plain(value)
-            for name, value in vars(self).items()
-            if not name.startswith("rows_to")
-        }
+        facts = {name: x for name, x in vars(self).items() if not name.startswith("rows_to")}
         count = len(self.rows_to_audit.get("row", ()))
-        return facts | {"ranking": self.ranking, "best": self.best, "to_audit": count}
+        return plain(facts | {"ranking": self.ranking, "best": self.best, "to_audit": count})
 
     @classmethod
     def from_dict(cls, facts: dict[str, Any]) -> Self:
-        def estimate(parts: dict[str, Any]) -> Estimate:
-            return Estimate(*np.array([parts[name] for name in Estimate._fields], float).tolist())
+        def estimate(parts: dict[str, Any] | None) -> Estimate:
+            return Estimate(*np.array([*parts.values()], float).tolist()) if parts else UNKNOWN
 
         names = [field.name for field in dataclasses.fields(cls)]
         values = {name: facts[name] for name in names if name in facts}
@@ -86,13 +82,3 @@ class Advice:
         values["metrics"] = {name: cls.from_dict(each) for name, each in facts["metrics"].items()}
         values["remarks"] = tuple(facts["remarks"])
         return cls(**values)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Estimate):
-        return {name: x if math.isfinite(x) else None for name, x in value._asdict().items()}
-    if isinstance(value, dict):
-        return {name: _plain(item) for name, item in value.items()}
-    if isinstance(value, tuple):
-        return list(value)
-    return value.to_dict() if isinstance(value, Advice) else value

@@ -5,15 +5,16 @@ from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from scipy import special
 
-from .cells import FEWEST_SEEDS, typical, usable_sizes, usual_noise
+from .cells import FEWEST_SEEDS, centre_name, typical, usable_sizes, usual_noise
 
 _SIGNIFICANCE = 0.05
 
 
-class Reading(NamedTuple):
+class Risk(NamedTuple):
     """A risk's centre over the seeds, and its value in each."""
 
     centre: float
@@ -22,9 +23,10 @@ class Reading(NamedTuple):
 
     @classmethod
     def of(cls, profile: xr.Dataset, noise: float, n: int) -> Self:
-        cell = {"noise": noise, "n": n}
-        by_seed = profile["test_risk"].sel(cell).values
-        return cls(float(typical(profile).sel(cell)), by_seed, "n_classes" in profile.attrs)
+        by_seed = profile["test_risk"].sel(noise=noise, n=n).values
+        with np.errstate(invalid="ignore"):
+            centre = pd.Series(by_seed).dropna().agg(centre_name(profile))
+        return cls(float(centre), by_seed, "n_classes" in profile.attrs)
 
     @property
     def rounded(self) -> float:
@@ -47,7 +49,7 @@ class Change(NamedTuple):
     seeds: int
 
     @classmethod
-    def between(cls, before: Reading, after: Reading) -> Self:
+    def between(cls, before: Risk, after: Risk) -> Self:
         """A fit that failed loses to any that did not, and a difference of round-off is a tie."""
         old, new = _nan_as_worst(before.by_seed), _nan_as_worst(after.by_seed)
         apart = ~np.isclose(new, old, atol=0)
@@ -84,12 +86,12 @@ def _nan_as_worst(risks: np.ndarray) -> np.ndarray:
 
 def cost_of_noise(profile: xr.Dataset, noise: float, n: int) -> Change:
     """From the risk with the labels as given to that with added noise."""
-    return Change.between(Reading.of(profile, 0, n), Reading.of(profile, noise, n))
+    return Change.between(Risk.of(profile, 0, n), Risk.of(profile, noise, n))
 
 
 def growth_of_cost(profile: xr.Dataset, noise: float, small: int, large: int) -> Change:
     """From the extra risk that the noise brings at one size to that at another."""
-    extra = (Reading.of(profile, noise, n).minus(Reading.of(profile, 0, n)) for n in (small, large))
+    extra = (Risk.of(profile, noise, n).minus(Risk.of(profile, 0, n)) for n in (small, large))
     return Change.between(*extra)
 
 
@@ -133,8 +135,8 @@ def rank(profiles: Mapping[str, xr.Dataset]) -> list[Ranking]:
 
 
 def _ranking(profiles: Mapping[str, xr.Dataset], noise: float, n: int) -> Ranking:
-    readings = {name: Reading.of(profile, noise, n) for name, profile in profiles.items()}
-    risks = {x: readings[x].rounded for x in sorted(readings, key=lambda x: readings[x].centre)}
+    cells = {name: Risk.of(profile, noise, n) for name, profile in profiles.items()}
+    risks = {x: cells[x].rounded for x in sorted(cells, key=lambda x: cells[x].centre)}
     best, second, *_ = risks
     leaders = [name for name, risk in risks.items() if risk == risks[best]]
-    return Ranking(noise, n, risks, leaders, Change.between(readings[second], readings[best]))
+    return Ranking(noise, n, risks, leaders, Change.between(cells[second], cells[best]))

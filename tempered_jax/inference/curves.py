@@ -92,16 +92,8 @@ class Reading:
 
     def select(self, levels: np.ndarray, cells: np.ndarray | bool = True) -> Self:
         """These noise levels, with only the marked cells of (n, seed)."""
-        names = [
-            "noise",
-            "loss",
-            "train_loss",
-            "constant_loss",
-            "risk",
-            "train_risk",
-            "score_noise",
-        ]
-        kept = {name: np.where(cells, getattr(self, name)[levels], np.nan) for name in names}
+        whole = {name: x for name, x in vars(self).items() if np.ndim(x) == 3}
+        kept = {name: np.where(cells, x[levels], np.nan) for name, x in whole.items()}
         return dataclasses.replace(self, levels=self.levels[levels], **kept)  # type: ignore[arg-type]
 
     def judged(self) -> Self:

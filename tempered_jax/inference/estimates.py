@@ -1,7 +1,7 @@
 """Values with intervals, from independent seeds or from a model's draws."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -25,6 +25,19 @@ class Estimate(NamedTuple):
 
 
 UNKNOWN = Estimate(math.nan, math.nan, math.nan)
+
+
+def plain(value: Any) -> Any:
+    """As strict JSON can hold it: what is unknown or infinite is None."""
+    if isinstance(value, Estimate):
+        return plain(value._asdict()) if value.known else None
+    if isinstance(value, dict):
+        return {name: plain(item) for name, item in value.items()}
+    if isinstance(value, tuple | list):
+        return list(map(plain, value))
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value.to_dict() if hasattr(value, "to_dict") else value
 
 
 def mean(values: np.ndarray) -> Estimate:

@@ -5,12 +5,12 @@ import logging
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
-import numpy as np
 import xarray as xr
 
 from .advice import Advice
 from .cells import usable_sizes
 from .diagnosis import diagnose
+from .estimates import plain
 from .forecast import forecast
 from .metrics import Metric
 from .remedies import Trial
@@ -91,15 +91,14 @@ class Finding:
     def to_dict(self) -> dict[str, Any]:
         """The verdict's fields and the rest, in values that strict JSON can hold."""
         facts = {"model": self.name, **self.verdict.to_dict(), "remedy": None}
-        facts["advice"] = self.advice and self.advice.to_dict()
-        facts["forecast"] = _plain_forecast(self.forecast, "risk")
+        facts |= {"advice": self.advice, "forecast": _columns(self.forecast, "risk")}
         facts["metrics"] = {
-            metric: {**found.verdict.to_dict(), "forecast": _plain_forecast(found.forecast, metric)}
+            metric: {**found.verdict.to_dict(), "forecast": _columns(found.forecast, metric)}
             for metric, found in self.metrics.items()
         }
         if trial := self.trial:
             noise = max(trial.levels)
-            before, after = _plain(np.array([each.centre for each in trial.readings(noise)]))
+            before, after = (each.centre for each in trial.risks(noise))
             facts["remedy"] = {
                 "setting": trial.remedy.setting,
                 "n": trial.size,
@@ -108,13 +107,9 @@ class Finding:
                 "test_risk_with": after,
                 "helps": trial.change(noise).clear < 0,
             }
-        return facts
+        return plain(facts)
 
 
-def _plain_forecast(ahead: xr.Dataset | None, metric: str) -> dict[str, Any] | None:
+def _columns(ahead: xr.Dataset | None, metric: str) -> dict[str, Any] | None:
     names = ("noise", "n", f"test_{metric}", "lower", "upper")
-    return None if ahead is None else {name: _plain(ahead[name].values) for name in names}
-
-
-def _plain(values: np.ndarray) -> list[Any]:
-    return np.ma.masked_invalid(values).tolist()
+    return None if ahead is None else {name: ahead[name].values.tolist() for name in names}

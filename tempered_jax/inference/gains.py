@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from ..measurement.draws import as_targets
 from ..procedures import Procedure
@@ -267,7 +267,7 @@ def _audited_rate(world: World, pool: Pool, blocks: np.ndarray) -> tuple[Estimat
 def _bound(opinion: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
     """The held-out risk, and its upper limit. That bounds the errors that no model can predict."""
     losses = _losses(opinion if opinion.ndim == 1 else opinion.argmax(axis=1), labels)
-    high = losses.mean() + special.ndtri(_TAIL) * stats.sem(losses)
+    high = losses.mean() + special.ndtri(_TAIL) * losses.std(ddof=1) / math.sqrt(len(losses))
     if opinion.ndim == 1:
         return float(losses.mean()), float(high)
     high = np.clip(high, 1 - (1 - _TAIL) ** (1 / len(labels)), 1 - 1 / opinion.shape[1])
@@ -303,8 +303,10 @@ def _remarks(basis: str, opinion: np.ndarray, pool: Pool, rate: Estimate, bound:
             "The rate may be too high, or the errors follow a pattern that only an audit can show."
         )
     if basis == "audit" and not known.all():
+        from scipy.stats import mannwhitneyu
+
         doubts = _disagreement(opinion, pool.labels)
-        if stats.mannwhitneyu(doubts[known], doubts[~known]).pvalue < 1e-4:
+        if mannwhitneyu(doubts[known], doubts[~known]).pvalue < 1e-4:
             yield (
                 "The audited rows do not look like a random sample, so the intervals may not hold."
             )

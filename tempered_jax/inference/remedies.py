@@ -12,7 +12,7 @@ import xarray as xr
 from .. import procedures
 from ..procedures import Procedure
 from ..procedures.contract import origin
-from .comparisons import Change, Reading
+from .comparisons import Change, Risk
 
 _log = logging.getLogger("tempered_jax")
 
@@ -60,12 +60,12 @@ class Trial(NamedTuple):
             procedure=procedures.kernel_regression(settings["kernel"], ridge)
         )
 
-    def readings(self, noise: float) -> tuple[Reading, Reading]:
+    def risks(self, noise: float) -> tuple[Risk, Risk]:
         """Without the remedy, and with it."""
-        return Reading.of(self.before, noise, self.size), Reading.of(self.after, noise, self.size)
+        return Risk.of(self.before, noise, self.size), Risk.of(self.after, noise, self.size)
 
     def change(self, noise: float) -> Change:
-        return Change.between(*self.readings(noise))
+        return Change.between(*self.risks(noise))
 
     @property
     def recommendation(self) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import optimize, sparse, special, stats
+from scipy import optimize, sparse, special
 
 from ..procedures import from_sklearn
 from .refits import FOLDS, Refits
@@ -106,7 +106,7 @@ def from_rate(opinion: np.ndarray, labels: np.ndarray, rate: float) -> list[Samp
         residuals = labels - opinion
         share = rate / max(rate, np.mean(residuals**2))
         centre, spread = labels - share * residuals, np.sqrt(rate * (1 - share))
-        return [lambda uniforms: centre + spread * stats.norm.ppf(uniforms)]
+        return [lambda uniforms: centre + spread * special.ndtri(uniforms)]
     same = np.eye(opinion.shape[1])[labels]
 
     def with_that_rate(log: np.ndarray) -> Sampler:

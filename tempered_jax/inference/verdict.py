@@ -6,7 +6,7 @@ import textwrap
 from html import escape
 from typing import Any
 
-from .estimates import UNKNOWN, Estimate
+from .estimates import UNKNOWN, Estimate, plain
 from .model import REGIMES
 
 _FAST_FALL = -0.35
@@ -125,8 +125,7 @@ class Verdict:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that strict JSON can hold: what is unknown or infinite is None."""
-        names = *(field.name for field in dataclasses.fields(self)), "leaning"
-        return {name: _plain(getattr(self, name)) for name in names}
+        return plain(vars(self) | {"leaning": self.leaning})
 
     def headline(self) -> str:
         """What the regime means. It claims a harm or a fall only if the figures show one."""
@@ -169,17 +168,5 @@ class Verdict:
         rows = [*self.facts().items(), *(("Note", note) for note in self.notes)]
         lines = [f"Verdict: {self.regime} (from {self.basis})", textwrap.fill(self.evidence, 96)]
         for heading, text in rows:
-            lines.append(
-                textwrap.fill(
-                    text, 96, initial_indent=f"  {heading:<12}", subsequent_indent=" " * 14
-                )
-            )
+            lines += textwrap.wrap(f"  {heading:<12}{text}", 96, subsequent_indent=" " * 14)
         return "\n".join(lines)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Estimate):
-        return dict(zip(value._fields, map(_plain, value), strict=True)) if value.known else None
-    if isinstance(value, tuple):
-        return list(value)
-    return None if isinstance(value, float) and not math.isfinite(value) else value

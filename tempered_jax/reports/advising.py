@@ -32,10 +32,7 @@ class Adviser:
 
     def __init__(self, task: Task, error_rate: float | None, check: int | None) -> None:
         self._task, self._pool = task, getattr(task, "pool", None)
-        self._rate, self._check = (
-            error_rate,
-            check if check is None else check_count("check", check),
-        )
+        self._rate, self._check = error_rate, None if check is None else check_count("check", check)
         self._panels: dict[int, list[np.ndarray]] = {}
         if error_rate is None:
             return

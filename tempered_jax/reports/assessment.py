@@ -224,12 +224,14 @@ def _shown(sweep: Sweep, text: str) -> str:
     """The model's description, less the defaults that a class inherits, as XGBoost's do."""
     estimator = origin(sweep.procedure)[1].get("estimator")
     for part in [estimator, *getattr(estimator, "get_params", dict)().values()]:
-        with contextlib.suppress(Exception):  # not every class can be made with no arguments
-            if hasattr(part, "fit"):
-                own, blank = (str(describe(each)) for each in (part, type(part)()))
-                (name, settings), (_, defaults) = (x[:-1].split("(", 1) for x in (own, blank))
-                changed = [x for x in settings.split(", ") if x not in defaults.split(", ")]
-                text = text.replace(own, f"{name}({', '.join(changed)})")
+        with contextlib.suppress(Exception):  # not every part is a model that needs no arguments
+            given = part.get_params(deep=False)
+            own, blank = (
+                [f"{name}={describe(value)}" for name, value in each.items()]
+                for each in (given, type(part)().get_params(deep=False))
+            )
+            changed = ", ".join(setting for setting in own if setting not in blank)
+            text = text.replace(str(describe(part)), f"{type(part).__name__}({changed})")
     return text
 
 

@@ -24,8 +24,9 @@ from .sweeps import Sweep
 
 PAGE, VERDICT = "report.html", "verdict.json"
 _PROFILE, _MODELS, _REMEDIES = "profile.nc", "models", "remedies"
-_ROW_LISTS = ("rows-to-check.csv", "rows-to-audit.csv")
+ROW_LISTS = ("rows-to-check.csv", "rows-to-audit.csv")
 _ROW_LIST = re.compile(rb"row(,line)?(,score)?\n[\d.,e+\n-]*")
+_FIGURES = ("noise-profile", "learning-curves", "gains")
 _LABEL = Path(WORK, "model.json")
 
 
@@ -44,14 +45,16 @@ class Place(NamedTuple):
     folder: Path | None
 
 
-def _model_folder(folder: Path, place: int, name: str) -> Path:
+def model_folders(top: Path, names: Sequence[str]) -> list[Path]:
     """The first model's files lie in the folder itself, where they would if it were alone."""
-    if not place:
-        return folder
+    return [top, *(_own_folder(top, name) for name in names[1:])]
+
+
+def _own_folder(top: Path, name: str) -> Path:
     plain = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
     # Names that differ only in what a file name cannot hold must still get folders of their own.
     unique = plain if plain == name else f"{plain[-48:]}-{zlib.crc32(ascii(name).encode()):08x}"
-    return folder / _MODELS / unique
+    return top / _MODELS / unique
 
 
 def remedy_folder(top: Path, remedy: Sweep) -> Path:
@@ -66,36 +69,24 @@ def advice_file(top: Path, sweep: Sweep, pool: Pool, asked: object) -> Path:
     return top / "advice" / f"{digest(content)[:16]}.json"
 
 
-def row_lists(folder: Path, place: int, name: str) -> list[Path]:
-    """Where a model's rows to check and rows to audit go."""
-    return [_model_folder(folder, place, name) / file for file in _ROW_LISTS]
-
-
-def figure_stems(folder: Path, names: Sequence[str]) -> list[Path]:
-    """Each model's noise profile, then its learning curves and its gains, then any comparison."""
-    homes = [_model_folder(folder, place, name) for place, name in enumerate(names)]
-    kinds = ("noise-profile", "learning-curves", "gains")
-    stems = [home / figure for figure in kinds for home in homes]
-    return stems + [folder / "comparison"] * (len(names) > 1)
-
-
-def _figure_files(folder: Path, names: Sequence[str]) -> list[Path]:
-    return [stem.with_suffix(x) for stem in figure_stems(folder, names) for x in (".png", ".pdf")]
+def _figure_files(top: Path, names: Sequence[str]) -> list[Path]:
+    stems = [home / figure for home in model_folders(top, names) for figure in _FIGURES]
+    stems += [top / "comparison"] * (len(names) > 1)
+    return [stem.with_suffix(suffix) for stem in stems for suffix in (".png", ".pdf")]
 
 
 def remove_report(folder: Path) -> None:
     """Delete the report that was last saved here. Its verdict.json tells which figures it has."""
     try:
-        names = [
-            str(each["model"]) for each in json.loads((folder / VERDICT).read_bytes())["models"]
-        ]
+        models = json.loads((folder / VERDICT).read_bytes())["models"]
+        names = [str(each["model"]) for each in models]
     except (OSError, ValueError, LookupError, TypeError):
         return
     for path in _figure_files(folder, names):
         with contextlib.suppress(OSError):
             if b"Matplotlib" in path.read_bytes():  # or else the user has put a file in its place
                 path.unlink()
-    for path in (path for model in enumerate(names) for path in row_lists(folder, *model)):
+    for path in (home / name for home in model_folders(folder, names) for name in ROW_LISTS):
         with contextlib.suppress(OSError):
             if _ROW_LIST.fullmatch(path.read_bytes()):  # or else the user has written in it
                 path.unlink()
@@ -138,7 +129,7 @@ def locate(sweeps: Sequence[Sweep], top: Path) -> list[Place]:
 def arrange(places: Sequence[Place], top: Path) -> list[Place]:
     """Move the work that `locate` found to each model's own folder, and return the new places."""
     labels, sources = zip(*places, strict=True)
-    homes = [_model_folder(top, i, label.name) for i, label in enumerate(labels)]
+    homes = model_folders(top, [label.name for label in labels])
     saved = _labels_in(top)
     if list(sources) == homes and tuple(map(saved.get, homes)) == labels:
         return list(places)
@@ -147,7 +138,7 @@ def arrange(places: Sequence[Place], top: Path) -> list[Place]:
             pass
     moves = {old: new for old, new in zip(sources, homes, strict=True) if old and old != new}
     for home in saved.keys() & set(homes) - set(sources):  # held by a model that is not in this run
-        own = _model_folder(top, 1, saved[home].name or "earlier")
+        own = _own_folder(top, saved[home].name or "earlier")
         moves[home] = _spare(top) if own in homes or own in saved else own
     if moves:
         remove_report(top)
@@ -165,7 +156,7 @@ def _check_for_strangers(top: Path, names: list[str]) -> None:
     """A sweep guards its own files. Where there is none, these came from somewhere else."""
     if top.exists() and not top.is_dir():
         raise ValueError(f"out must be a folder, but {top} is a file.")
-    homes = [_model_folder(top, place, name) for place, name in enumerate(names)]
+    homes = model_folders(top, names)
     unguarded = [home / _PROFILE for home in homes if not (home / WORK).is_dir()]
     if not (top / WORK).is_dir():
         unguarded += [top / PAGE, top / VERDICT, *_figure_files(top, names)]

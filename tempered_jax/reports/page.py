@@ -4,7 +4,7 @@ import base64
 import io
 import textwrap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 import matplotlib as mpl
@@ -19,7 +19,15 @@ from ..inference.findings import Finding
 from .actions import QUESTION, Actions
 from .plots import gains_figure, plot_comparison, plot_learning_curves, plot_noise_profile
 from .privacy import public_text
-from .wording import Answers, conclusion, metric_name, metric_sentences, show_noise, show_risk
+from .wording import (
+    Answers,
+    conclusion,
+    farthest,
+    metric_name,
+    metric_sentences,
+    show_noise,
+    show_risk,
+)
 
 if TYPE_CHECKING:
     from .report import Report
@@ -36,15 +44,9 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters["public"] = public_text
 
 
-class Figures(NamedTuple):
-    noise: list[Figure]  # one a model
-    curves: list[Figure]
-    gains: list[Figure | None]
-    comparison: Figure | None
-
-
-def render(report: "Report", figures: Figures) -> str:
+def render(report: "Report", figures: list[dict[str, Figure]]) -> str:
     first, rankings = report.findings[0].profile, report.rankings
+    models = zip(report.findings, figures, strict=True)
     return _TEMPLATES.get_template("report.html").render(
         report=report,
         question=QUESTION,
@@ -52,40 +54,32 @@ def render(report: "Report", figures: Figures) -> str:
         seeds=first.sizes["seed"],
         centre=centre_name(first),
         standardised=getattr(report.task, "spread", None) is not None,
-        models=[_section(report, figures, place) for place in range(len(report.findings))],
+        models=[_section(*model, report.task) for model in models],
         conclusion=conclusion(rankings, first),
         rankings=rankings,
         ranking_rows=rankings and _ranking_rows(rankings, report.findings),
-        comparison_figure=figures.comparison and _as_data_url(figures.comparison),
+        data_url=_as_data_url,
     )
 
 
-def _section(report: "Report", figures: Figures, place: int) -> dict[str, Any]:
-    finding = report.findings[place]
-    profile = finding.profile
+def _section(finding: Finding, figures: dict[str, Figure], task: Any) -> dict[str, Any]:
+    metrics = [
+        {
+            "name": metric_name(finding.profile, metric),
+            "sentences": list(metric_sentences(finding, metric)),
+            "figures": _both_plots(finding.profile, metric, found.forecast),
+        }
+        for metric, found in finding.metrics.items()
+    ]
     return {
         "finding": finding,
+        "figures": figures,
         "actions": finding.advice and Actions(finding),
-        "gains_figure": (gains := figures.gains[place]) and _as_data_url(gains),
-        "metrics": [_metric_section(finding, metric) for metric in finding.metrics],
-        "answers": Answers(finding, report.task).by_question(),
-        "noise_figure": _as_data_url(figures.noise[place]),
-        "curves_figure": _as_data_url(figures.curves[place]),
-        "has_theory": "theory_risk" in profile,
-        "risks": _risk_rows(profile),
+        "metrics": metrics,
+        "answers": Answers(finding, task).by_question(),
+        "risks": _risk_rows(finding.profile),
         "forecast": _forecast_rows(finding),
         "remedy": _remedy_rows(finding),
-    }
-
-
-def _metric_section(finding: Finding, metric: str) -> dict[str, Any]:
-    profile, ahead = finding.profile, finding.metrics[metric].forecast
-    curves = plot_learning_curves(profile, _axes(), metric, forecast=ahead)
-    return {
-        "name": metric_name(profile, metric),
-        "sentences": list(metric_sentences(finding, metric)),
-        "noise_figure": _as_data_url(_for_a_column(plot_noise_profile(profile, _axes(), metric))),
-        "curves_figure": _as_data_url(_for_a_column(curves)),
     }
 
 
@@ -99,13 +93,12 @@ def _risk_rows(profile: xr.Dataset) -> list[list[str]]:
 def _forecast_rows(finding: Finding) -> list[list[str]] | None:
     if finding.forecast is None:
         return None
-    profile, far = finding.profile, finding.forecast.isel(n=-1)
-    rows = [["Noise", f"At {int(profile['n'][-1]):,}", f"At {int(far['n']):,}", "90% interval"]]
-    for level in profile["noise"].values:
-        now = typical(profile).isel(n=-1).sel(noise=level)
-        risks = (now, *(far[name].sel(noise=level) for name in ("test_risk", "lower", "upper")))
-        now_text, middle, low, high = (show_risk(float(risk), profile) for risk in risks)
-        rows.append([show_noise(level, profile), now_text, middle, f"{low} to {high}"])
+    profile, rows = finding.profile, []
+    for level, now in typical(profile).isel(n=-1).to_series().items():
+        size, *ahead = farthest(finding.forecast, level)
+        now, middle, low, high = (show_risk(risk, profile) for risk in (now, *ahead))
+        rows.append([show_noise(level, profile), now, middle, f"{low} to {high}"])
+    rows.insert(0, ["Noise", f"At {int(profile['n'][-1]):,}", f"At {size:,}", "90% interval"])
     return rows
 
 
@@ -114,7 +107,7 @@ def _remedy_rows(finding: Finding) -> list[list[str]] | None:
         return None
     rows = [["Noise", "Without", "With"]]
     for level in trial.levels:
-        risks = (show_risk(each.centre, finding.profile) for each in trial.readings(level))
+        risks = (show_risk(each.centre, finding.profile) for each in trial.risks(level))
         rows.append([show_noise(level, finding.profile), *risks])
     return rows
 
@@ -128,18 +121,22 @@ def _ranking_rows(rankings: Sequence[Ranking], findings: Sequence[Finding]) -> l
     return rows
 
 
-def draw_figures(findings: Sequence[Finding]) -> Figures:
-    noise, curves = [], []
-    for finding in findings:
-        measured = finding.profile.drop_vars("theory_risk", errors="ignore")
-        noise.append(_for_a_column(plot_noise_profile(measured, _axes())))
-        ax = plot_learning_curves(finding.profile, _axes(), forecast=finding.forecast)
-        curves.append(_for_a_column(ax))
-    gains = [gains_figure(Actions(each)) if each.advice else None for each in findings]
-    if len(findings) == 1:
-        return Figures(noise, curves, gains, None)
-    profiles = {textwrap.fill(each.name, _LEGEND_CHARACTERS): each.profile for each in findings}
-    return Figures(noise, curves, gains, _for_a_column(plot_comparison(profiles, _axes())))
+def draw_figures(findings: Sequence[Finding]) -> list[dict[str, Figure]]:
+    """Each model's figures, by the names of their files. The first model's hold any comparison."""
+    figures = [_both_plots(each.profile, "risk", each.forecast) for each in findings]
+    for own, finding in zip(figures, findings, strict=True):
+        if finding.advice:
+            own["gains"] = _laid_out(gains_figure(Actions(finding)))
+    if len(findings) > 1:
+        profiles = {textwrap.fill(each.name, _LEGEND_CHARACTERS): each.profile for each in findings}
+        figures[0]["comparison"] = _for_a_column(plot_comparison(profiles, _axes()))
+    return figures
+
+
+def _both_plots(profile: xr.Dataset, metric: str, ahead: xr.Dataset | None) -> dict[str, Figure]:
+    noise = plot_noise_profile(profile.drop_vars("theory_risk", errors="ignore"), _axes(), metric)
+    curves = plot_learning_curves(profile, _axes(), metric, forecast=ahead)
+    return {"noise-profile": _for_a_column(noise), "learning-curves": _for_a_column(curves)}
 
 
 def _as_data_url(figure: Figure) -> str:
@@ -175,6 +172,11 @@ def _for_a_column(ax: Axes) -> Figure:
     for text in legend.get_texts():
         text.set_parse_math(False)
     figure.set_layout_engine("constrained", w_pad=0.08)
-    figure.draw_without_rendering()
-    figure.set_layout_engine(None)  # laid out once, for all three formats
+    return _laid_out(figure)
+
+
+def _laid_out(figure: Figure) -> Figure:
+    """Once, for all three formats. A figure that keeps its engine is drawn twice for each."""
+    figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
+    figure.set_layout_engine(None)
     return figure

@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from ..verdicts import diagnose
+from .plots import new_axes
 
 _COLOURS = {
     "benign": "#009e73",
@@ -37,10 +38,7 @@ def plot_phase_diagram(
             f"A phase diagram needs two axes as x and y, but profiles has {axes}. Select one value "
             "of any other, with .sel()."
         )
-    if ax is None:
-        import matplotlib.pyplot as plt
-
-        ax = plt.subplots(layout="constrained")[1]
+    ax = ax or new_axes()
     squares = np.zeros((profiles.sizes[y], profiles.sizes[x], 3))
     key: list[Patch | Line2D] = [Patch(color=own, label=name) for name, own in _COLOURS.items()]
     for row, column in itertools.product(*map(range, squares.shape[:2])):

@@ -65,7 +65,7 @@ def plot_comparison(
 
     With `theory`, Eq. 4 is dotted beside each model that has it.
     """
-    ax = ax or _new_axes()
+    ax = ax or new_axes()
     first = next(iter(profiles.values()))
     level, lines = usual_noise(first), []
     styles = zip(itertools.cycle(_OKABE_ITO), itertools.cycle(_MARKERS))
@@ -133,7 +133,7 @@ def save_figure(figure: Figure, stem: str | Path) -> list[Path]:
     return paths
 
 
-def _new_axes() -> Axes:
+def new_axes() -> Axes:
     import matplotlib.pyplot as plt
 
     return plt.subplots(layout="constrained")[1]
@@ -156,7 +156,7 @@ def _draw(
     lines: str,
     label: Callable[[Any], str],
 ) -> Axes:
-    ax = ax or _new_axes()
+    ax = ax or new_axes()
     theory = profile.get("theory_risk") if metric == "risk" else None
     values = profile[lines].values
     for value, colour in zip(values, ordered_colours(len(values)), strict=True):

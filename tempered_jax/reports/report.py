@@ -6,7 +6,7 @@ import json
 import logging
 import os
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -21,12 +21,12 @@ from ..inference.findings import Finding
 from ..inference.verdict import CAVEAT, Verdict
 from ..tasks import Task
 from .actions import QUESTION, Actions
-from .folders import PAGE, VERDICT, figure_stems, remove_report, row_lists
+from .folders import PAGE, ROW_LISTS, VERDICT, model_folders, remove_report
 from .privacy import public_names
 from .wording import Answers, conclusion, metric_sentences, risk_table
 
 if TYPE_CHECKING:
-    from .page import Figures
+    from matplotlib.figure import Figure
 
 _log = logging.getLogger("tempered_jax")
 
@@ -109,20 +109,17 @@ class Report:
         remove_report(folder)
         _write(folder / VERDICT, verdict)  # first, so that it lists whatever a crash leaves
         _write(folder / PAGE, page)
-        for place, finding in enumerate(self.findings):
+        homes = model_folders(folder, [finding.name for finding in self.findings])
+        for home, finding, figures in zip(homes, self.findings, self._figures, strict=True):
+            for name, figure in figures.items():
+                save_figure(figure, home / name)
             if advice := finding.advice:
-                tables = advice.rows_to_check, advice.rows_to_audit
-                for path, rows in zip(row_lists(folder, place, finding.name), tables, strict=True):
-                    _write_rows(path, rows)
-        noise, curves, gains, comparison = self._figures
-        stems = figure_stems(folder, [finding.name for finding in self.findings])
-        for figure, stem in zip([*noise, *curves, *gains, comparison], stems, strict=False):
-            if figure:
-                save_figure(figure, stem)
+                _write_rows(home / ROW_LISTS[0], advice.rows_to_check)
+                _write_rows(home / ROW_LISTS[1], advice.rows_to_audit)
         return folder / PAGE
 
     @functools.cached_property
-    def _figures(self) -> "Figures":
+    def _figures(self) -> "list[dict[str, Figure]]":
         from .page import draw_figures
 
         return draw_figures(self.findings)
@@ -133,26 +130,17 @@ class Report:
             if finding.advice:
                 actions = Actions(finding)
                 sentences = [actions.headline(), *actions.details()]
-                blocks.append("\n".join([f"{QUESTION} ({finding.name})", *map(bullet, sentences)]))
+                blocks.append(bullets(f"{QUESTION} ({finding.name})", sentences))
         for finding in self.findings:
             about = finding.profile.attrs
-            blocks += [
+            blocks.append(
                 f"{finding.name} on {about['task']}: {about['procedure']}\n"
-                f"Device: {about['device']}",
-                *(
-                    "\n".join(
-                        [
-                            f"Added noise, by {metric}:",
-                            *map(bullet, metric_sentences(finding, metric)),
-                        ]
-                    )
-                    for metric in finding.metrics
-                ),
-                risk_table(finding.profile),
-                str(finding.verdict),
-            ]
-            for question, sentences in Answers(finding, self.task).by_question().items():
-                blocks.append("\n".join([question, *map(bullet, sentences)]))
+                f"Device: {about['device']}"
+            )
+            for name in finding.metrics:
+                blocks.append(bullets(f"Added noise, by {name}:", metric_sentences(finding, name)))
+            blocks += [risk_table(finding.profile), str(finding.verdict)]
+            blocks += [bullets(*each) for each in Answers(finding, self.task).by_question().items()]
         if rankings := self.rankings:
             blocks.append(textwrap.fill(conclusion(rankings, self.findings[0].profile), _WIDTH))
         return "\n\n".join([*blocks, textwrap.fill(CAVEAT, _WIDTH)])
@@ -176,10 +164,9 @@ def _advice_html(finding: Finding) -> str:
     return f"<p><strong>{escape(actions.headline())}</strong></p><ul>{items}</ul>"
 
 
-def bullet(sentence: str) -> str:
-    return textwrap.fill(
-        sentence, _WIDTH, initial_indent="  - ", subsequent_indent="    ", break_on_hyphens=False
-    )
+def bullets(heading: str, sentences: Iterable[str]) -> str:
+    wrap = textwrap.TextWrapper(_WIDTH, "  - ", "    ", break_on_hyphens=False)
+    return "\n".join([heading, *map(wrap.fill, sentences)])
 
 
 def _draws(profile: xr.Dataset) -> str:

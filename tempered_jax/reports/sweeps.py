@@ -4,13 +4,13 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._checks import check_number
-from ..inference.adaptive import FIRST_SEEDS, FIRST_SIZES, averaging_pays
+from ..inference.adaptive import FIRST_SEEDS, averaging_pays, fewest_examples, first_sizes
 from ..inference.cells import MODERATE_NOISE, nearest_to_moderate
 from ..inference.metrics import Metric, chosen_metrics, rare_class
 from ..inference.remedies import Remedy, remedy_for, trial_size
 from ..procedures import Batched, Procedure, Stepwise, from_function, from_sklearn, with_raw_rows
 from ..procedures.contract import origin
-from ..profiles.study import default_sizes, prepare
+from ..profiles.study import default_sizes
 from ..tasks import NoiseModel, PreparedTask, Task
 from .catalogue import built_in
 from .privacy import public_names
@@ -45,8 +45,8 @@ class Sweep(NamedTuple):
 
     def averaged(self) -> "Sweep":
         """With the exact average over the noise, if that pays."""
-        study = prepare(*self.learner_and_task, **self.grid)[0]
-        return self._replace(grid=self.grid | {"average_noise": averaging_pays(study)})
+        pays = averaging_pays(*self.learner_and_task, **self.grid)
+        return self._replace(grid=self.grid | {"average_noise": pays})
 
     def with_remedy(
         self, sizes: Sequence[int], levels: Sequence[float] | None
@@ -94,9 +94,10 @@ def plan_sweeps(
         check_number("budget", budget, above=0)
         if not (sizes is None and seeds is None):
             raise ValueError("A budget chooses the sizes and the seeds. Give it or them, not both.")
-        sizes, seeds = _suitable_sizes(task, procedures.values())[:FIRST_SIZES], FIRST_SEEDS
+        sizes, seeds = first_sizes(task, procedures.values()), FIRST_SEEDS
     if sizes is None:
-        sizes = _suitable_sizes(task, procedures.values())
+        fewest = fewest_examples(procedures.values())
+        sizes = [n for n in default_sizes(task) if n >= fewest] or default_sizes(task)
     if noise is None and isinstance(task, PreparedTask) and task.spread is not None:
         noise = _SHARES_OF_VARIANCE
     if noise is not None and len(noise) and 0 not in noise and task.bayes_risk is None:
@@ -106,14 +107,8 @@ def plan_sweeps(
     if metrics is None and rare_class(task) is not None:
         metrics = "balanced_error"  # plain error hardly notices a rare class
     chosen = chosen_metrics(metrics, task)
-    grid: dict[str, Any] = {
-        "sizes": sizes,
-        "noise": noise,
-        "seeds": seeds,
-        "seed": seed,
-        "noise_model": noise_model,
-    }
-    grid["metrics"] = {name: metric.score for name, metric in chosen.items()}
+    grid: dict[str, Any] = {"sizes": sizes, "noise": noise, "seeds": seeds, "seed": seed}
+    grid |= {"noise_model": noise_model, "metrics": {name: x.score for name, x in chosen.items()}}
     sweeps = [
         Sweep(name, procedures[given], task, given in raw, grid, chosen)
         for given, name in zip(procedures, public_names(procedures), strict=True)
@@ -146,13 +141,6 @@ def _as_procedure(model: Any, task: Task) -> Procedure:
     if isinstance(model, str):
         return built_in(model, task)
     return from_sklearn(model) if hasattr(model, "fit") else from_function(model)
-
-
-def _suitable_sizes(task: Task, procedures: Collection[Procedure]) -> Sequence[int]:
-    """The default sizes, less those with fewer examples than a model has neighbours."""
-    counts = [origin(each)[1]["k"] for each in procedures if origin(each)[0] == "knn"]
-    fewest = max((k for k in counts if isinstance(k, int)), default=1)
-    return [n for n in default_sizes(task) if n >= fewest] or default_sizes(task)
 
 
 def _affordable_seeds(procedure: Procedure, largest: int) -> int:

@@ -9,7 +9,7 @@ from ..inference.cells import centre_name, typical, usable_sizes, usual_noise
 from ..inference.comparisons import (
     Change,
     Ranking,
-    Reading,
+    Risk,
     cost_of_noise,
     equivalent_size,
     growth_of_cost,
@@ -64,7 +64,7 @@ class Answers:
             yield from self._finding.verdict.notes
             return
         n, loss = self._sizes[-1], self._profile.attrs["loss"]
-        noisy = Reading.of(self._profile, self._level, n).centre
+        noisy = Risk.of(self._profile, self._level, n).centre
         opening = f"With {n:,} training examples and {self._noise_in_words()}, the {loss} is"
         if not self._paired:
             yield f"{opening} {self._show(noisy)}."
@@ -75,7 +75,7 @@ class Answers:
         over = f" ({centre_name(self._profile)}s of {change.seeds} repeats)" * (change.seeds > 1)
         yield f"{opening} {after}, against {before} with the labels as given{over}."
         if self._spread is not None:
-            given = Reading.of(self._profile, 0, n).centre
+            given = Risk.of(self._profile, 0, n).centre
             yield (
                 "In the target's own units, the root mean square error is "
                 f"{self._in_units(noisy)}, against {self._in_units(given)}."
@@ -119,11 +119,11 @@ class Answers:
     def _forecast(self) -> Iterator[str]:
         if self._finding.forecast is None:
             return
-        far = self._finding.forecast.sel(noise=self._level).isel(n=-1)
-        middle, low, high = (self._show(float(far[x])) for x in ("test_risk", "lower", "upper"))
+        size, *risks = farthest(self._finding.forecast, self._level)
+        middle, low, high = map(self._show, risks)
         if middle != NO_RESULT:
             yield (
-                f"With {int(far['n']):,} examples and {show_labels(self._level, self._profile)}, "
+                f"With {size:,} examples and {show_labels(self._level, self._profile)}, "
                 f"expect a mean error of about {middle} (90% interval: {low} to {high})."
             )
 
@@ -205,14 +205,18 @@ def metric_sentences(finding: Finding, metric: str) -> Iterator[str]:
     yield f"At {int(last['n']):,} examples, the {name} is {', and '.join(values)}."
     yield f"{verdict.regime.capitalize()}. {verdict.headline()}"
     if ahead is not None:
-        far = ahead.sel(noise=level).isel(n=-1)
-        middle, low, high = (
-            show_number(float(far[x])) for x in (f"test_{metric}", "lower", "upper")
-        )
+        size, *scores = farthest(ahead, level, metric)
+        middle, low, high = map(show_number, scores)
         yield (
-            f"With {int(far['n']):,} examples and {show_labels(level, profile)}, expect about "
+            f"With {size:,} examples and {show_labels(level, profile)}, expect about "
             f"{middle} (90% interval: {low} to {high})."
         )
+
+
+def farthest(ahead: xr.Dataset, noise: float, metric: str = "risk") -> tuple[float, ...]:
+    """A forecast's largest size, its value there, and the ends of its interval."""
+    far = ahead.sel(noise=noise).isel(n=-1)
+    return tuple(far[name].item() for name in ("n", f"test_{metric}", "lower", "upper"))
 
 
 def conclusion(rankings: Sequence[Ranking], profile: xr.Dataset) -> str:

@@ -16,6 +16,7 @@ from PIL import Image
 
 import tempered_jax as tj
 from tempered_jax.cli import main, run_plainly, running
+from tempered_jax.reports import plots
 
 OWN = """
 import numpy as np
@@ -200,6 +201,7 @@ def test_nothing_saved_holds_a_path_and_the_command_still_repeats(run, tmp_path,
 
     page = Path("out/report.html").read_text("utf-8")
     command = unescape(re.search("<pre>python -m tempered_jax (.*)</pre>", page)[1])
+    monkeypatch.setattr(plots, "save_figure", lambda *_: None)  # the page holds them too
     assert main(shlex.split(command)) == 0
     assert Path("out/report.html").read_text("utf-8") == page
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from tempered_jax.inference.comparisons import Change, Reading
-from tempered_jax.reports import Report
+from tempered_jax.inference.comparisons import Change, Risk
+from tempered_jax.reports import Report, page
 from tempered_jax.tasks import PreparedTask
 
 CLASSES = {"kind": "classification", "loss": "classification error", "n_classes": 2}
@@ -81,7 +81,7 @@ def test_a_clear_win_is_scipys_sign_test(wins, losses):
 
 def test_failures_lose_and_round_off_ties():
     ours, theirs = np.array([[1, 2], [1, np.nan], [np.nan, 1], [np.nan] * 2, [1, 1 + 1e-12]]).T
-    assert Change.between(Reading(1, theirs), Reading(1, ours))[2:] == (2, 1, 5)
+    assert Change.between(Risk(1, theirs), Risk(1, ours))[2:] == (2, 1, 5)
 
 
 def test_seeds_that_point_against_the_printed_centre_settle_nothing():
@@ -94,8 +94,11 @@ def test_labels_no_better_than_a_constant_are_not_blamed_on_the_model(planted):
     assert not re.search(r"\d", advice)  # the added noise prices nothing of the user's own
 
 
-def test_the_labels_as_given_are_never_called_right(planted):
+def test_the_labels_as_given_are_never_called_right(planted, monkeypatch):
+    monkeypatch.setattr(page, "draw_figures", lambda findings: [{}] * len(findings))
+    monkeypatch.setattr(page, "_as_data_url", lambda figure: "")
     for risk in (lambda noise, n: 16 / n + 0.3 * noise, lambda noise, n: 4.99 + noise / n):
         report = Report.from_profiles({"a": planted(risk), "b": planted(risk)})
-        page = re.sub(r'"data:[^"]*"', "", report.to_html())
-        assert not re.search("clean|spoil|correcting", f"{page} {report}", re.IGNORECASE)
+        assert not re.search(
+            "clean|spoil|correcting", f"{report.to_html()} {report}", re.IGNORECASE
+        )
