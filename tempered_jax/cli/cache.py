@@ -8,7 +8,7 @@ from pathlib import Path
 
 import platformdirs
 
-_MOST_BYTES = 128 * 2**20
+_MOST_BYTES = 16 * 2**20  # about 1,000 programs. JAX lists them all whenever it adds one.
 
 
 def keep_compilations() -> None:
@@ -29,7 +29,7 @@ def keep_compilations() -> None:
         ]:
             if name.upper() not in os.environ:
                 jax.config.update(name, value)
-        warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+        warnings.filterwarnings("ignore", "Error .* persistent compilation cache|Cache value for")
 
 
 def _make_private(folder: Path) -> bool:

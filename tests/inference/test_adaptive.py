@@ -8,6 +8,7 @@ from tempered_jax.inference import adaptive
 from tempered_jax.inference.curves import Reading
 from tempered_jax.inference.design import Run, information
 from tempered_jax.inference.model import Posterior
+from tempered_jax.reports.sweeps import plan_sweeps
 
 DIMS = ("noise", "n", "seed")
 
@@ -87,6 +88,16 @@ def test_the_chosen_grid_repeats_the_run_with_the_exact_average(tmp_path):
     again = eval(f"tj.noise_profile(procedure, task, {profile.attrs['chosen_grid']})")
     xr.testing.assert_allclose(profile["test_risk"], again["test_risk"])
     np.testing.assert_allclose(tj.load_profile(tmp_path)["test_risk"].sel(noise=0.5), 0.5 / 2)
+
+
+@pytest.mark.parametrize(
+    ("k", "rows", "sizes"), [(1, 60, [6, 12, 24, 48]), (20, 125, [25, 50, 100])]
+)
+def test_a_budget_starts_from_the_same_sizes_in_a_report_and_a_profile(k, rows, sizes):
+    x = np.linspace(0, 1, rows)
+    task, knn = tj.tasks.from_arrays(x, x), tj.procedures.knn(k)
+    (sweep,) = plan_sweeps(knn, task, None, None, None, 0, False, budget=1)
+    assert list(sweep.grid["sizes"]) == list(adaptive.first_sizes(task, [knn])) == sizes
 
 
 def test_a_table_is_used_to_its_last_row():
