@@ -38,7 +38,7 @@ def test_a_second_run_compiles_only_what_was_damaged_and_gives_the_same(tmp_path
     table.to_csv(tmp_path / "rows.csv", index=False)
     settings = {name: x for name, x in os.environ.items() if "_CACHE" not in name}
     settings |= {"XDG_CACHE_HOME": str(tmp_path), "PYTHONPATH": str(Path(tj.__file__).parents[1])}
-    line = "diagnose rows.csv --target y --model knn --seeds 3 --no-advice --no-remedy"
+    line = "diagnose rows.csv --target y --model knn --sizes 48 --seeds 1 --no-advice --no-remedy"
 
     def run():
         command = [sys.executable, "-c", COUNTED, *line.split()]

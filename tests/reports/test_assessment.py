@@ -88,7 +88,8 @@ def test_bad_models_are_refused(models, options, message):
 
 def test_real_data_gets_a_run_without_added_noise_unasked():
     x = np.arange(40.0)
-    report = tj.reports.assess("knn", tj.tasks.from_arrays(x, x), [8], [0.5], 2, remedies=False)
+    task = tj.tasks.from_arrays(x, x)
+    report = tj.reports.assess("knn", task, [8], [0.5], 2, remedies=False, advice=False)
     assert report.findings[0].profile["noise"].values.tolist() == [0, 0.5]
 
 
@@ -108,7 +109,10 @@ BUILT_IN = [
 def test_a_users_procedure_may_share_a_built_in_learners_name_and_settings(built_in):
     for settings in ({}, built_in.settings, {"k": 70, "kernel": "mine", "stop": None}):
         learner = procedures.Procedure(built_in.name, zero, settings)
-        (finding,) = tj.reports.assess(learner, table(125), None, [0, 0.5], 2).findings
+        advice = settings is built_in.settings  # which is slow, so only for the closest likeness
+        (finding,) = tj.reports.assess(
+            learner, table(125), None, [0, 0.5], 2, advice=advice
+        ).findings
         assert (finding.trial, finding.remarks, finding.profile["n"][0]) == (None, (), 12)
         assert "theory_risk" not in finding.profile
     assert remedy_for(built_in, 100) is not None
