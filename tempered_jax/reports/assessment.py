@@ -222,7 +222,7 @@ def data_notes(sweeps: Sequence[Sweep]) -> tuple[str, ...]:
 
 def _shown(sweep: Sweep, text: str) -> str:
     """The model's description, less the defaults that a class inherits, as XGBoost's do."""
-    estimator = origin(sweep.procedure)[1].get("estimator")
+    estimator: Any = origin(sweep.procedure)[1].get("estimator")
     for part in [estimator, *getattr(estimator, "get_params", dict)().values()]:
         with contextlib.suppress(Exception):  # not every part is a model that needs no arguments
             given = part.get_params(deep=False)
