@@ -11,8 +11,13 @@ import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
+from jax.scipy.linalg import cho_solve, solve_triangular
+from jaxtyping import Array, Float
+
+from .._precision import eager_float64
 
 FATES = "decay", "plateau", "growth"
 
@@ -55,7 +60,7 @@ _FADING, _LENGTH = np.array(SHAPES).T[:, :, None]
 _LAWS_EACH = len(AMPLITUDES) * len(SHAPES) * len(ROUGHNESS)
 FATE = np.repeat([FATES.index(fate) for fate, *_ in ASYMPTOTES], _LAWS_EACH)
 
-_POINTS = 12  # a longer curve is thinned to as many
+_POINTS = 12  # every curve is thinned or padded to as many, so that one program serves all
 _LEVEL_VARIANCE = 3.0**2
 _NEWTON_STEPS, _CLEAR = 4, 8  # none are needed if each mean is so many errors above 0
 _OUTLIER = 3.0  # no seed counts for more than this many times the median
@@ -129,11 +134,10 @@ class Fitted(NamedTuple):
     def at(self, sizes: np.ndarray) -> tuple[Float[np.ndarray, "law size"], np.ndarray]:
         """Each law's mean and covariance for the curve's logarithm."""
         mean, covariance = _process(self.curve, np.concatenate([self.sizes, sizes]))
-        seen = len(self.sizes)
-        links = covariance[:, seen:, :seen] @ self.whitening.mT
+        links = covariance[:, _POINTS:, :_POINTS] @ self.whitening.swapaxes(1, 2)
         return (
-            mean[:, seen:] + _times(links, self.surprise),
-            covariance[:, seen:, seen:] - links @ links.mT,
+            mean[:, _POINTS:] + (links @ self.surprise[:, :, None])[:, :, 0],
+            covariance[:, _POINTS:, _POINTS:] - links @ links.swapaxes(1, 2),
         )
 
     def marginal(self, size: float) -> tuple[Float[np.ndarray, " law"], Float[np.ndarray, " law"]]:
@@ -148,32 +152,15 @@ def fit(curve: Curve) -> Fitted:
 
 @functools.lru_cache(16)  # every noise level shares one baseline
 def _fit(*parts: tuple[float, ...], correlation: float) -> Fitted:
-    """Laplace's approximation, by Gauss-Newton steps.
-
-    A mean is observed through asinh(mean / 2·error). Far above its error that is its logarithm.
-    Near 0 it is linear, so a cost that is lost in the noise gives a bound, and may be negative.
-    """
     sizes, means, errors = map(np.array, parts)
     curve = Curve(sizes, means, errors, correlation)
-    steps = _NEWTON_STEPS * bool((means < _CLEAR * errors).any())
     kept = np.linspace(0, len(sizes) - 1, min(len(sizes), _POINTS)).round().astype(int)
-    sizes, means, errors = sizes[kept], means[kept], errors[kept]
-    (mean, covariance), noise = _process(curve, sizes), curve.covariance(sizes)
-
-    def linearised(logs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        ratio = np.exp((logs - np.log(2 * errors)).clip(max=50))
-        slope = ratio / np.hypot(1, ratio)
-        surprise = np.arcsinh(means / (2 * errors)) - np.arcsinh(ratio) + slope * (logs - mean)
-        return slope, surprise, _outer(slope) * covariance + noise
-
-    slope, surprise, spread = linearised(np.log(np.maximum(means, errors))[None])
-    for _ in range(steps):
-        weights = slope * np.linalg.solve(spread, surprise[:, :, None])[:, :, 0]
-        slope, surprise, spread = linearised(mean + _times(covariance, weights))
-    inverse = np.linalg.inv(factor := np.linalg.cholesky(spread))
-    white, log_width = _times(inverse, surprise), np.log(np.linalg.diagonal(factor)).sum(axis=1)
-    log_evidence = -np.sum(white**2, axis=1) / 2 - log_width
-    return Fitted(curve, sizes, log_evidence, white, inverse * slope[:, None])
+    is_real = np.arange(_POINTS) < len(kept)
+    kept = np.pad(kept, (0, _POINTS - len(kept)), "edge")
+    noise = np.where(np.outer(is_real, is_real), curve.covariance(sizes[kept]), np.eye(_POINTS))
+    steps = _NEWTON_STEPS * bool((means < _CLEAR * errors).any())
+    measured = means[kept], errors[kept], noise, is_real
+    return Fitted(curve, sizes[kept], *_condition(*_process(curve, sizes[kept]), *measured, steps))
 
 
 def _process(curve: Curve, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -199,5 +186,39 @@ def _outer(rows: np.ndarray) -> np.ndarray:
     return rows[:, :, None] * rows[:, None, :]
 
 
-def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    return np.einsum("lij,lj->li", matrices, vectors)
+@eager_float64
+@jax.jit
+def _condition(
+    mean: Array,
+    covariance: Array,
+    means: Array,
+    errors: Array,
+    noise: Array,
+    is_real: Array,
+    steps: int,
+) -> tuple[Array, Array, Array]:
+    """Laplace's approximation, by Gauss-Newton steps.
+
+    A mean is observed through asinh(mean / 2·error). Far above its error that is its logarithm.
+    Near 0 it is linear, so a cost that is lost in the noise gives a bound, and may be negative.
+    """
+    observed = jnp.arcsinh(means / (2 * errors))
+
+    def one_law(mean: Array, covariance: Array) -> tuple[Array, Array, Array]:
+        def linearised(logs: Array) -> tuple[Array, Array, Array]:
+            ratio = jnp.exp((logs - jnp.log(2 * errors)).clip(max=50))
+            slope = is_real * ratio / jnp.hypot(1, ratio)
+            surprise = is_real * (observed - jnp.arcsinh(ratio)) + slope * (logs - mean)
+            return slope, surprise, jnp.linalg.cholesky(slope[:, None] * covariance * slope + noise)
+
+        def step(_: int, logs: Array) -> Array:
+            slope, surprise, factor = linearised(logs)
+            return mean + covariance @ (slope * cho_solve((factor, True), surprise))
+
+        logs = jax.lax.fori_loop(0, steps, step, jnp.log(jnp.maximum(means, errors)))
+        slope, surprise, factor = linearised(logs)
+        inverse = solve_triangular(factor, jnp.eye(_POINTS), lower=True)
+        white = inverse @ surprise
+        return -white @ white / 2 - jnp.log(jnp.diag(factor)).sum(), white, inverse * slope
+
+    return jax.vmap(one_law)(mean, covariance)
