@@ -10,8 +10,8 @@ from .speed import classical, large_kernel, networks, theory
 from .speed.race import Timing, time_side
 
 HEADER = (
-    "| Case | Side | First call | Warm | Peak memory | Ratio | Target | Difference |",
-    "|---" * 8 + "|",
+    "| Case | Side | First call | Warm | Peak memory | First ratio | Warm ratio | Target | Difference |",
+    "|---" * 9 + "|",
 )
 
 
@@ -47,14 +47,15 @@ def main() -> int:
         if options.cases and case.name not in options.cases:
             continue
         ours = in_fresh_process(time_side, case.ours, options.data_dir)
-        print(f"| {case.name} | tempered-jax | {_columns(ours)} | | | |", flush=True)
+        print(f"| {case.name} | tempered-jax | {_columns(ours)} | | | | |", flush=True)
         for name, baseline in case.baselines.items():
             theirs = in_fresh_process(time_side, baseline.side, options.data_dir)
             difference = np.max(np.abs(ours.result - theirs.result)) / np.max(theirs.result)
             ratio, agrees = theirs.warm / ours.warm, bool(difference <= case.tolerance)
             agreed &= agrees
             print(
-                f"| | {name} | {_columns(theirs)} | **{ratio:,.{2 if ratio < 10 else 0}f}×** "
+                f"| | {name} | {_columns(theirs)} | {theirs.first / ours.first:.2f}× "
+                f"| **{ratio:,.{2 if ratio < 10 else 0}f}×** "
                 f"| {baseline.target:g}×{', missed' * (ratio < baseline.target)} "
                 f"| {difference:.1g}{', DISAGREES' * (not agrees)} |",
                 flush=True,

@@ -4,6 +4,7 @@ python -m benchmarks.breadth
 """
 
 import functools
+import os
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,7 @@ import tempered_jax as tj
 from tempered_jax import kernels, procedures, tasks
 
 Work = Callable[[], Any]
+_ROWS = 60, 20_000, 200_000
 
 
 def seconds(work: Work) -> float:
@@ -82,37 +84,47 @@ def analyses(folder: Path) -> Iterator[tuple[str, list[Work]]]:
         "report page, the same",
         each(lambda p: tj.reports.Report.from_profiles(p).to_html(), profiles),
     )
-    files = [folder / f"{rows}.csv" for rows in (100, 20_000, 200_000)]
-    yield "from_table, 100, 20,000, 200,000 rows", each(lambda f: tasks.from_table(f, "y"), files)
+    files = [folder / f"{rows}.csv" for rows in _ROWS]
+    yield "from_table, 60, 20,000, 200,000 rows", each(lambda f: tasks.from_table(f, "y"), files)
 
 
 def commands(folder: Path) -> Iterator[tuple[str, list[str]]]:
     program = ["-m", "tempered_jax"]
-    yield "import jax", ["-c", "import jax"]
+    yield "import jax, pandas", ["-c", "import jax, pandas"]
     yield "import tempered_jax", ["-c", "import tempered_jax"]
     yield "--help", [*program, "diagnose", "--help"]
     yield "theory laplace --dim 7", [*program, "theory", "laplace", "--dim", "7"]
-    for rows in (100, 20_000, 200_000):
-        data = [str(folder / f"{rows}.csv"), "--target", "y", "--out", str(folder / str(rows))]
+    for rows in _ROWS:
+        data = [str(folder / f"{rows}.csv"), "--target", "y", "--out", "report"]
         yield f"diagnose, {rows:,} rows", [*program, "diagnose", *data]
+
+
+def run_twice(words: list[str]) -> list[float]:
+    """Each run has a new folder for its results. They share a cache, which is empty at first."""
+    with tempfile.TemporaryDirectory() as cache:
+        environment = os.environ | {"XDG_CACHE_HOME": cache}
+
+        def run() -> None:
+            command, folder = [sys.executable, *words], tempfile.mkdtemp(dir=cache)
+            subprocess.run(command, check=True, capture_output=True, cwd=folder, env=environment)
+
+        return [seconds(run), seconds(run)]
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for rows in (100, 20_000, 200_000):
+        for rows in _ROWS:
             table(rows).to_csv(folder / f"{rows}.csv", index=False)
         print("| In Python: first / warm seconds | Small | Usual | Tenfold |\n|---|---|---|---|")
         for group in (learners(), analyses(folder)):
             for title, works in group:
                 times = (f"{seconds(work):.2f} / {seconds(work):.2f}" for work in works)
                 print(f"| {title} | {' | '.join(times)} |", flush=True)
-        print("\n| In a new process | Seconds |\n|---|---|")
+        print("\n| In a new process, seconds | First run | Second run |\n|---|---|---|")
         for title, words in commands(folder):
-            run = functools.partial(
-                subprocess.run, [sys.executable, *words], check=True, capture_output=True
-            )
-            print(f"| `{title}` | {seconds(run):.2f} |", flush=True)
+            first, second = run_twice(words)
+            print(f"| `{title}` | {first:.2f} | {second:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -38,7 +38,7 @@ def draw_batch(
     def one_seed(key: PRNGKeyArray) -> tuple[Any, ...]:
         data_key, noise_key, learner_key = split_key(key)
         drawn = _draw(task, data_key, sizes[-1])
-        noisy = (_with_noise(noise_key, drawn.y[:n], levels, task, noise_model) for n in sizes)
+        noisy = _with_noise(noise_key, [drawn.y[:n] for n in sizes], levels, task, noise_model)
         return learner_key, drawn.x, drawn.x_test, drawn.y_test, drawn.y, *noisy
 
     if is_eager():
@@ -105,13 +105,18 @@ def _draw(task: Task, key: PRNGKeyArray, n: int) -> Draw:
 
 
 def _with_noise(
-    key: PRNGKeyArray, y: Any, levels: Any, task: Task, model: NoiseModel | None
-) -> Any:
-    """A row of noisy labels for each level."""
-    if model is None and task.n_classes is None:
-        return gaussian_noise(key, y, levels[:, None])
-    if model is None:
-        return flip_labels(key, y, levels[:, None], task.n_classes or 0)
+    key: PRNGKeyArray, labels: list[Any], levels: Any, task: Task, model: NoiseModel | None
+) -> list[Any]:
+    """For the labels of each size, a row of noisy labels for each level."""
+    if model is not None:
+        return [_by_model(key, y, levels, task, model) for y in labels]
+    if task.n_classes:
+        return [flip_labels(key, y, levels[:, None], task.n_classes) for y in labels]
+    noisy = gaussian_noise(key, labels[-1], levels[:, None])
+    return [noisy[:, : len(y)] for y in labels]
+
+
+def _by_model(key: PRNGKeyArray, y: Any, levels: Any, task: Task, model: NoiseModel) -> Any:
     if not is_eager():
         return jnp.stack([jnp.where(level == 0, y, model(key, y, level)) for level in levels])
 
