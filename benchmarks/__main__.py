@@ -10,7 +10,7 @@ from .speed import classical, large_kernel, networks, theory
 from .speed.race import Timing, time_side
 
 HEADER = (
-    "| Case | Side | First call | Warm | Peak memory | First ratio | Warm ratio | Target | Difference |",
+    "| Case | Side | First call | Warm | Memory | First ratio | Warm ratio | Target | Difference |",
     "|---" * 9 + "|",
 )
 
