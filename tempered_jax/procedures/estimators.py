@@ -57,6 +57,7 @@ def from_sklearn(estimator: Any) -> Procedure:
 
         with warnings.catch_warnings(record=True) as caught, _global_seed(key):
             warnings.simplefilter("always")
+            warnings.simplefilter("ignore", DeprecationWarning)  # which says nothing of this fit
             scores = None
             if y.ndim == 2 and role != "regressor":
                 scores = _classify(trained, template, y.argmax(axis=1), labels, x_test)

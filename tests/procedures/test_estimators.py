@@ -162,6 +162,15 @@ def test_a_warning_is_kept_and_not_shown():
     assert fit.diagnostics["reason"].startswith("ConvergenceWarning")
 
 
+def test_a_deprecation_is_not_taken_for_trouble_in_the_fit():
+    class Dated(Ridge):
+        def fit(self, x, y):
+            warnings.warn("this option is old", DeprecationWarning, stacklevel=1)
+            return super().fit(x, y)
+
+    assert from_sklearn(Dated())(KEY, X, Y, QUERIES).diagnostics == {}
+
+
 def test_the_wrong_kind_of_estimator_is_explained():
     with pytest.raises(ValueError, match=r"^estimator is a classifier"):
         tj.noise_profile(from_sklearn(make_pipeline(SVC())), tj.tasks.from_arrays(X, Y))
