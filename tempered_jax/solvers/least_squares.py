@@ -25,11 +25,11 @@ def draw_waves(
 ) -> tuple[Float[Array, "p dim"], Float[Array, " p"]]:
     """For each key, p frequencies and phases. A smaller p gives the first of them."""
     keys = jax.vmap(jax.random.fold_in, in_axes=(None, 0))(key, jnp.arange(p))
-    # A key gives other numbers in float64, so they are drawn in float32 in either precision.
-    normals = jax.vmap(lambda key: jax.random.normal(key, (dim + 1,), jnp.float32))(keys)
-    normals = normals.astype(float)
-    phases = np.pi * jax.lax.erf(normals[:, 0] / np.sqrt(2))  # uniform on (−π, π)
-    return np.sqrt(2) * normals[:, 1:], phases
+    # A key gives other numbers in float64, so they are drawn in float32 in either precision. Its
+    # normals would round differently from one program to the next.
+    steps = jax.vmap(lambda key: jax.random.uniform(key, (dim + 1,), jnp.float32))(keys)
+    uniform = 2 * steps.astype(float) - 1 + 2.0**-24
+    return 2 * jax.lax.erf_inv(uniform[:, 1:]), np.pi * uniform[:, 0]
 
 
 def on_inputs(ridge: Array | None, problem: Problem) -> Smoothed:
