@@ -70,7 +70,8 @@ def test_built_in_learners_reach_the_workers(client):
 
 def test_nothing_listens_beyond_loopback(client):
     processes = [os.getpid(), *client.run(os.getpid).values()]
-    sockets = [socket for pid in processes for socket in psutil.Process(pid).net_connections()]
+    of = getattr(psutil.Process, "net_connections", None) or psutil.Process.connections  # Colab's
+    sockets = [socket for pid in processes for socket in of(psutil.Process(pid))]
     assert {socket.laddr.ip for socket in sockets if socket.status == "LISTEN"} == {"127.0.0.1"}
 
 

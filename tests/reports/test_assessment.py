@@ -186,7 +186,7 @@ def test_boosted_trees_get_smaller_and_show_only_their_own_settings(library, nam
         (ensemble.HistGradientBoostingRegressor(max_leaf_nodes=None), "max_leaf_nodes=8"),
         (ensemble.GradientBoostingRegressor(), "min_samples_leaf=10"),
         (ensemble.AdaBoostClassifier(), "learning_rate=0.25"),
-        (LogisticRegression(), "alpha=10.0"),
+        (LogisticRegression(), "alpha=10.0" if hasattr(LogisticRegression(), "alpha") else "C=0.1"),
         (LogisticRegression(C=np.inf), "C=1.0"),
         (svm.SVR(C=3), "C=0.3"),
         (svm.LinearSVC(), "C=0.1"),
