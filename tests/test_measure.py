@@ -67,7 +67,8 @@ def over_grid(procedure, task, **options):
         return tj.measure(procedure, task, key, N, noise, **options)
 
     cells = jax.vmap(jax.vmap(cell, (0, None)), (None, 0))
-    return jax.jit(cells, compiler_options={"xla_backend_optimization_level": 0})  # compiles sooner
+    # It compiles sooner. At level 0, JAX 0.11 rounds the float32 draws differently.
+    return jax.jit(cells, compiler_options={"xla_backend_optimization_level": 1})
 
 
 def assert_grid_is_the_profile(procedure, task, tolerance, **options):
@@ -90,7 +91,7 @@ def test_every_task_gives_the_same_cells_traced(name, wide, tmp_path):
     with jax.enable_x64(wide):
         tolerance = 1e-10 if wide and "images" not in name else 1e-4  # pixels are float32
         assert_grid_is_the_profile(procedure, task, tolerance)
-        program = str(jax.make_jaxpr(over_grid(procedure, task))(KEYS, LEVELS.copy()))
+        program = str(over_grid(procedure, task).trace(KEYS, LEVELS.copy()).jaxpr)
     assert ("callback" in program) == (name in HOST_TASKS)
 
 
