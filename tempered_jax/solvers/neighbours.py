@@ -25,7 +25,8 @@ def vote(ks: tuple[int, ...], x: Array, labels: tuple[Array, ...], x_test: Array
     sizes = [y.shape[1] for y in labels]
     near = _search(x_test if max(ks) == 1 else jnp.vstack([x_test, x]), x, sizes, ks)
     if max(ks) == 1:
-        near = [jnp.vstack([found, first_occurrence(x)[:, None]]) for found in near]
+        own = first_occurrence(x)[:, None]
+        near = [jnp.vstack([found, own]) for found in near]
 
     def fit(y: Array, found: Array) -> Fits:
         means = jnp.mean(to_columns(y)[found[: len(x_test) + y.shape[1]]], axis=1)
