@@ -122,9 +122,8 @@ def first_occurrence(x: Any) -> Int[Any, " n"]:
     """For each row, the index of the first row equal to it. A NumPy array compiles nothing."""
     if isinstance(x, np.ndarray):
         seen: dict[bytes, int] = {}
-        return np.array(
-            [seen.setdefault(row.tobytes(), i) for i, row in enumerate(x + 0)]
-        )  # −0 too
+        rows = x + 0  # which turns −0 into 0
+        return np.array([seen.setdefault(row.tobytes(), i) for i, row in enumerate(rows)])
     prints = _fingerprints(as_rows(x))
     order = jnp.lexsort(prints)  # which is stable
     starts_run = (prints[:, order] != prints[:, jnp.roll(order, 1)]).any(axis=0)

@@ -60,7 +60,8 @@ def compiled_unless_on_host(
             if not (is_numpy and is_eager() and jax.default_backend() == "cpu"):
                 return compiled(*arguments)
             seeds = (jax.tree.unflatten(layout, seed) for seed in zip(*own, strict=True))
-            results = [function(*to_host(arguments[:shared]), *seed) for seed in seeds]
+            common = to_host(arguments[:shared])
+            results = [function(*common, *seed) for seed in seeds]
             return jax.tree.map(lambda *parts: np.stack(parts), *results)
 
         return call
