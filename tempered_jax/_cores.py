@@ -10,6 +10,8 @@ import jax
 import joblib
 import threadpoolctl
 
+from ._devices import on_cpu
+
 _FEW_CORES = 4
 _MOST_THREADS = 8
 
@@ -20,7 +22,7 @@ def _cores() -> int:
 
 
 def is_small_cpu() -> bool:
-    return jax.default_backend() == "cpu" and _cores() <= _FEW_CORES
+    return on_cpu() and _cores() <= _FEW_CORES
 
 
 def serial_blas() -> contextlib.AbstractContextManager[Any]:

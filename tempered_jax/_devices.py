@@ -14,10 +14,14 @@ def usable_devices() -> list[Any]:
     return [chosen]
 
 
+def on_cpu() -> bool:
+    return usable_devices()[0].platform == "cpu"
+
+
 def accelerator_bytes() -> float | None:
     """What JAX may allocate on one of them, or None on a CPU."""
-    device = usable_devices()[0]
-    if device.platform == "cpu":
+    if on_cpu():
         return None
+    device = usable_devices()[0]
     # Not every allocator has a limit to tell.
     return (device.memory_stats() or {}).get("bytes_limit") or psutil.virtual_memory().total

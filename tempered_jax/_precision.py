@@ -22,8 +22,18 @@ def array_module() -> Any:
     return np if is_eager() else jnp
 
 
+def widest_float() -> np.dtype:
+    """What `float` means to JAX just now, for NumPy to follow."""
+    return jax.dtypes.canonicalize_dtype(float)
+
+
 def is_traced(tree: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+
+
+def without_gradient[R](tree: R) -> R:
+    """`stop_gradient`, which would turn an eager call's NumPy arrays into JAX's."""
+    return tree if is_eager() else jax.lax.stop_gradient(tree)
 
 
 def fresh(tree: Any) -> Any:

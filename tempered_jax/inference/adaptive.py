@@ -4,7 +4,6 @@ import contextlib
 import logging
 import math
 import os
-import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from time import monotonic
 from typing import Any, NamedTuple
@@ -15,8 +14,8 @@ import xarray as xr
 from .._checks import check_choice, check_number
 from ..procedures import Procedure
 from ..procedures.contract import origin
-from ..profiles import noise_profile
 from ..profiles.study import Metric, prepare
+from ..profiles.sweep import growing_profile
 from ..tasks import NoiseModel, Task
 from .curves import NothingToJudge, Reading
 from .design import Run, information
@@ -80,15 +79,12 @@ def adaptive_profile(
     # in regression the levels only rescale one draw.
     first = Choice(sizes, whole.noise[:3:2] if noise is None else whole.noise, FIRST_SEEDS)
     heavy = whole.noise[:4][-1] if task.n_classes else 0.0
-    options: dict[str, Any] = {"metrics": metrics, "noise_model": noise_model, "progress": progress}
+    run = growing_profile(out, None, progress)
 
-    with contextlib.nullcontext(out) if out else tempfile.TemporaryDirectory() as folder:
+    def measure(grid: Choice) -> list[xr.Dataset]:
+        return [run(procedure, task, *grid, seed, metrics, noise_model, average_noise=exact)]
 
-        def measure(grid: Choice) -> list[xr.Dataset]:
-            arguments = procedure, task, *grid, seed
-            return [noise_profile(*arguments, average_noise=exact, out=folder, **options)]
-
-        grid, (profile,) = adapt(measure, first, seconds, heavy, metric, greater_is_better)
+    grid, (profile,) = adapt(measure, first, seconds, heavy, metric, greater_is_better)
     chosen = f"sizes={list(grid.sizes)}, noise={list(grid.noise)}, seeds={grid.seeds}, seed={seed}"
     return profile.assign_attrs(chosen_grid=chosen + ", average_noise=True" * exact)
 

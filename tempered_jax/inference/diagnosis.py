@@ -175,8 +175,10 @@ def _reason(posterior: Posterior) -> str:
 def _movement(trend: Estimate) -> str:
     """Such as "falls like n^-0.52". The verb follows the exponent as it is printed."""
     exponent = round(trend.value, 2)
-    if trend.low <= 0 <= trend.high or abs(exponent) < 0.05:
+    if abs(exponent) < 0.05:
         return f"is close to level, at n^{exponent:z.2f}"
+    if trend.low <= 0 <= trend.high:
+        return f"shows no clear trend, at about n^{exponent:.2f}"
     return f"{'falls' if exponent < 0 else 'grows'} like n^{exponent:.2f}"
 
 

@@ -139,15 +139,15 @@ def _world(
 
     true = completed(sampler(generator.random((len(trials.repeats), len(rows)))))
     suspicion = _losses(completed(evenly(10 * _DRAWS)), labels).mean(axis=0)
-    names = ("relabelled", "checked", "spoilt")
+    names = ("relabelled", "checked", "corrupted")
     if (true == labels).all():
         return World(evenly(_DRAWS), true, suspicion, fits | dict.fromkeys(names, fits["given"]))
     is_checked = np.isin(rows, _most_suspect(suspicion, opinion, labels)[:checked])
-    spoilt = [
+    corrupted = [
         true_labels.conditional(opinion, each, labels, rows)(generator.random((1, len(rows))))[0]
         for each in true
     ]
-    refitted = trials.predict(procedure, [true, np.where(is_checked, true, labels), spoilt])
+    refitted = trials.predict(procedure, [true, np.where(is_checked, true, labels), corrupted])
     return World(evenly(_DRAWS), true, suspicion, fits | dict(zip(names, refitted, strict=True)))
 
 
@@ -180,7 +180,9 @@ def _estimates(
     def over_subsets(function: Callable[..., float], *arguments: Any) -> np.ndarray:
         return np.array([function(*arguments, rows) for rows in subsets])
 
-    loss = {name: over_subsets(corrected, x) for name, x in world.fits.items() if name != "spoilt"}
+    loss = {
+        name: over_subsets(corrected, x) for name, x in world.fits.items() if name != "corrupted"
+    }
     given, missing = loss["given"], np.full(len(subsets), np.nan)
     # Drawn labels teach no more than the panel knows, so training on them understates the gain.
     # Fresh errors of the same kind on top of them do so less. What is left grows with how much
@@ -189,7 +191,7 @@ def _estimates(
     errors = _losses(world.draws, labels).mean()
     blur = _losses(world.draws[:half], world.draws[half:]).mean() / errors if errors else 0
     direct = given - loss["relabelled"]
-    simulated = over_subsets(score, world.true, world.fits["spoilt"])
+    simulated = over_subsets(score, world.true, world.fits["corrupted"])
     simulated -= over_subsets(score, world.true, world.fits["relabelled"])
     relabel, partial = (direct + simulated) / 2 * (1 + _BLUR * blur), given - loss["checked"]
     doubt, gap = math.hypot(_RELABEL_DOUBT, rate_doubt), (direct[0] - simulated[0]) / 2

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int, UInt
 
 # Up to here, subtracting coordinates is as fast as a matrix product, and it cannot cancel.
-DIRECT_FEATURES = 16
+_DIRECT_FEATURES = 16
 _CENTRE_ROWS = 15
 
 
@@ -26,7 +26,7 @@ def squared_distances(x1: Array, x2: Array) -> Float[Array, "n1 n2"]:
     """|x1ᵢ − x2ⱼ|²: exactly 0 for equal rows, and to two thirds of the digits or better."""
     x1, x2 = as_rows(x1), as_rows(x2)
     features = x1.shape[1]
-    if features > DIRECT_FEATURES:
+    if features > _DIRECT_FEATURES:
         return _by_matrix_product(x1, x2)
     squares = [jnp.square(x1[:, j, None] - x2[:, j]) for j in range(features)]
     return sum(squares[1:], start=squares[0])
@@ -42,7 +42,7 @@ def distances(x1: Array, x2: Array) -> Float[Array, "n1 n2"]:
 @jax.custom_jvp
 def _by_matrix_product(x1: Array, x2: Array) -> Array:
     """Expand |a|² + |b|² − 2a·b, then redo by subtraction the rows in which that cancelled."""
-    a, b = centred(x1, x2)
+    a, b = _centred(x1, x2)
     a_squares, b_squares = jnp.sum(a * a, axis=1), jnp.sum(b * b, axis=1)
     products = inner_products(a, b)
 
@@ -87,12 +87,12 @@ _most.def_vmap(lambda size, batched, counts: (_most(counts.max()), False))
 def _by_matrix_product_jvp(
     primals: tuple[Array, Array], tangents: tuple[Array, Array]
 ) -> tuple[Array, Array]:
-    (a, b), (da, db) = centred(*primals), tangents
+    (a, b), (da, db) = _centred(*primals), tangents
     own = jnp.sum(a * da, axis=1)[:, None] + jnp.sum(b * db, axis=1)
     return _by_matrix_product(*primals), 2 * (own - inner_products(da, b) - inner_products(a, db))
 
 
-def centred(x1: Array, x2: Array) -> tuple[Array, Array]:
+def _centred(x1: Array, x2: Array) -> tuple[Array, Array]:
     # A median of stored values ignores outliers, and keeps whole numbers whole. Counting finds it
     # several times sooner than XLA's sort.
     sample = x2[:_CENTRE_ROWS]

@@ -18,7 +18,7 @@ from .folder import Folder
 from .planning import plan
 from .progress import Outlook, Progress
 from .results import Results, frame_of
-from .settings import settings_of
+from .settings import digest, settings_of
 from .study import Grid, Metric, Study, prepare
 from .units import UnitResult
 from .workers import check_saved, open_workers, smallest
@@ -26,6 +26,10 @@ from .workers import check_saved, open_workers, smallest
 _log = logging.getLogger("tempered_jax")
 
 _REASONS_LOGGED = 3
+
+type Out = str | os.PathLike[str] | None
+type Known = dict[str, list[UnitResult]]
+"""Units that need no replay, by their settings. A larger size may change those, as in a solver."""
 
 
 def noise_profile(
@@ -101,13 +105,25 @@ def training_curves(
     return _run(*prepare(*arguments, curves=True), out, client, progress)
 
 
+def growing_profile(out: Out, client: Any, progress: bool) -> Callable[..., xr.Dataset]:
+    """`noise_profile` for a grid that grows from call to call. It runs no cell twice."""
+    known: Known = {}
+    return lambda *asked, **more: _run(*prepare(*asked, **more), out, client, progress, known)
+
+
 @jax.enable_x64(True)
 def _run(
-    study: Study, grid: Grid, job: Job, out: str | os.PathLike[str] | None, client: Any, show: bool
+    study: Study,
+    grid: Grid,
+    job: Job,
+    out: Out,
+    client: Any,
+    show: bool,
+    known: Known | None = None,
 ) -> xr.Dataset:
     with (
         Progress(study.procedure.name, total=grid.cells, show=show) as progress,
-        started(study, grid, job, out, client, progress, is_alone=True) as finish,
+        started(study, grid, job, out, client, progress, True, known) as finish,
     ):
         return finish()
 
@@ -117,10 +133,11 @@ def started(
     study: Study,
     grid: Grid,
     job: Job,
-    out: str | os.PathLike[str] | None,
+    out: Out,
     client: Any,
     progress: Progress,
     is_alone: bool = False,
+    known: Known | None = None,
 ) -> Iterator[Callable[[], xr.Dataset]]:
     """Hold the folder and hand out the missing units. The function given sees them to their end.
 
@@ -128,7 +145,9 @@ def started(
     """
     folder = None if out is None else Folder(out, settings_of(study))
     with contextlib.nullcontext() if folder is None else folder.locked():
-        saved = list(folder.saved()) if folder else []
+        saved = [] if known is None else known.setdefault(digest(settings_of(study)), [])
+        unchecked = list(folder.saved()) if folder and not saved else []
+        saved += unchecked
         results, errors = Results(grid, saved), dict[str, str]()
         progress.done += (done := int(results.finished.sum()))
         with _advice_on_resuming(results, folder), open_workers(study, folder, client) as workers:
@@ -137,7 +156,7 @@ def started(
             progress.title = f"{study.procedure.name} on {machine.device}"
             if folder:
                 progress.detail = "checking the saved cells"
-                check_saved(study, folder, saved, workers)
+                check_saved(study, folder, unchecked, workers)
             progress.detail = "planning"
             planned = functools.partial(plan, grid=grid, job=job, machine=machine)
             units = results.left_of(workers.call(planned)) if done < grid.cells else []
@@ -161,6 +180,7 @@ def started(
                         folder.save(result)
                     _show_new_errors(result, errors)
                     results.add(result)
+                    saved.append(result)
                     progress.done += result.unit.cells
                     if is_alone:
                         outlook.finish(result)

@@ -142,16 +142,14 @@ def _averaged_cells(study: Study, unit: Grid) -> Cells:
     (n,), seeds, fit = unit.sizes, len(unit.seeds), study.procedure.fit
     assert isinstance(fit, Batched)
     batch, labels = study.draw(Grid((0.0,), unit.sizes, unit.seeds))
-    columns = np.concatenate([batch.labels[0], np.broadcast_to(np.eye(n), (seeds, n, n))], axis=1)
+    columns = np.zeros((seeds, n, 1 + n)).swapaxes(1, 2)  # in memory as the solvers want it
+    columns[:, :1], columns[:, 1 + np.arange(n), np.arange(n)] = batch.labels[0], 1
     batch, gather = shard(fit, with_arrays(batch)._replace(labels=(columns,)))
     ((test, train, diagnostics),) = to_host(list(map(gather, fit.many(batch))))
     with np.errstate(over="ignore"):
-        gains = {
-            "test_risk": np.square(test[:, 1:]).sum(axis=1).mean(axis=1),
-            "train_risk": np.square(train[:, 1:] - np.eye(n)).sum(axis=1).mean(axis=1),
-            "constant_risk": 1 / n,
-            "realised_noise": 1.0,
-        }
+        misfits = {"test_risk": test[:, 1:], "train_risk": train[:, 1:] - columns[:, 1:]}
+        gains = {name: np.einsum("sij,sij->s", x, x) / x.shape[2] for name, x in misfits.items()}
+    gains |= {"constant_risk": 1 / n, "realised_noise": 1.0}
     first = {name: np.broadcast_to(x, test.shape[:2])[:, :1] for name, x in diagnostics.items()}
     clean = _cells(study, [Fits(test[:, :1], train[:, :1], first)], labels)
     cells = {name: np.repeat(values, len(unit.noise), axis=0) for name, values in clean.items()}

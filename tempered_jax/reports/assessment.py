@@ -4,7 +4,6 @@ import contextlib
 import logging
 import math
 import os
-import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,6 +19,7 @@ from ..procedures.contract import origin
 from ..profiles import DryRun, dry_run, noise_profile
 from ..profiles.settings import describe
 from ..profiles.study import prepare
+from ..profiles.sweep import growing_profile
 from ..profiles.timing import Estimate
 from ..tasks import NoiseModel, Task
 from .advising import Adviser
@@ -128,17 +128,14 @@ class Assessment:
         def on(grid: Choice) -> list[Sweep]:
             return [each._replace(grid=each.grid | grid._asdict()) for each in self._sweeps]
 
-        with tempfile.TemporaryDirectory() as spare:
-            folders = [home or Path(spare, str(i)) for i, (_, home) in enumerate(self._models())]
-            grid, profiles = adapt(
-                lambda grid: [
-                    _measure(*pair, client) for pair in zip(on(grid), folders, strict=True)
-                ],
-                Choice(start.sizes, start.noise, len(start.seeds)),
-                budget,
-                0.0,
-                *(lead[0] if lead else ()),
-            )
+        runs = [growing_profile(folder, client, True) for _, folder in self._models()]
+
+        def measure(grid: Choice) -> list[xr.Dataset]:
+            pairs = zip(runs, on(grid), strict=True)
+            return [run(*sweep.learner_and_task, **sweep.grid) for run, sweep in pairs]
+
+        first_grid = Choice(start.sizes, start.noise, len(start.seeds))
+        grid, profiles = adapt(measure, first_grid, budget, 0.0, *(lead[0] if lead else ()))
         self._sweeps = on(grid)
         return profiles
 

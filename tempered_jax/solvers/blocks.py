@@ -12,12 +12,13 @@ from jaxtyping import Array, Float, PyTree
 from scipy import linalg
 
 from .._cores import map_in_threads
+from .._devices import on_cpu, usable_devices
 from .._precision import is_eager, to_host
 from ..kernels.kernel import Kernel, evaluate
 
 BLOCK_ENTRIES = 2**22
 _FEWEST_ROWS = 256  # below this a matrix product waits on memory
-_TILE_SIDES = 64, 512
+_TILE = 256
 
 
 def over_seeds(shared: int) -> Callable[[Callable[..., PyTree]], Callable[..., PyTree]]:
@@ -31,7 +32,7 @@ def over_seeds(shared: int) -> Callable[[Callable[..., PyTree]], Callable[..., P
         def mapped(*arguments: PyTree) -> PyTree:
             one_seed, own = functools.partial(function, *arguments[:shared]), arguments[shared:]
             if len(jax.tree.leaves(own)[0]) > 1:
-                if jax.default_backend() == "cpu" and jax.local_device_count() == 1:
+                if on_cpu() and len(usable_devices()) == 1:
                     return jax.lax.map(lambda parts: one_seed(*parts), own)
                 return jax.vmap(one_seed)(*own)
             result = one_seed(*jax.tree.map(lambda part: part[0], own))
@@ -43,7 +44,7 @@ def over_seeds(shared: int) -> Callable[[Callable[..., PyTree]], Callable[..., P
 
 
 def compiled_unless_on_host(
-    shared: int,
+    shared: int, **options: Any
 ) -> Callable[[Callable[..., PyTree]], Callable[..., PyTree]]:
     """`jit` of `over_seeds`, for a function written in `array_module`.
 
@@ -51,13 +52,13 @@ def compiled_unless_on_host(
     """
 
     def decorate(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
-        compiled = jax.jit(over_seeds(shared)(function))
+        compiled = jax.jit(over_seeds(shared)(function), **options)
 
         @np.errstate(all="ignore")  # as in XLA
         def call(*arguments: PyTree) -> PyTree:
             own, layout = jax.tree.flatten(arguments[shared:])
             is_numpy = all(isinstance(leaf, np.ndarray) for leaf in own)
-            if not (is_numpy and is_eager() and jax.default_backend() == "cpu"):
+            if not (is_numpy and is_eager() and on_cpu()):
                 return compiled(*arguments)
             seeds = (jax.tree.unflatten(layout, seed) for seed in zip(*own, strict=True))
             common = to_host(arguments[:shared])
@@ -69,11 +70,14 @@ def compiled_unless_on_host(
     return decorate
 
 
-def map_blocks(function: Callable[[Array], PyTree], queries: Array, n: int) -> PyTree:
+def map_blocks(function: Callable[[Any], PyTree], queries: Any, n: int) -> PyTree:
     """`function(queries)`, for a row-wise function that compares each query with `n` points."""
     blocks = math.ceil(len(queries) / max(BLOCK_ENTRIES // n, _FEWEST_ROWS))
     if blocks <= 1:
         return function(queries)
+    if is_eager():
+        results = map(function, np.array_split(queries, blocks))
+        return jax.tree.map(lambda *parts: np.concatenate(parts), *results)
     rows = math.ceil(len(queries) / blocks)
     padded = jnp.concatenate([queries, queries[: blocks * rows - len(queries)]])
     results = jax.lax.map(function, padded.reshape(blocks, rows, *queries.shape[1:]))
@@ -88,7 +92,7 @@ def block_bytes(queries: int, n: int) -> float:
 def gram(kernel: Kernel, x: Any, others: Any = None) -> Any:
     """K(x, others), or K(x, x), whose upper triangle may be left unset beyond the first columns.
 
-    Eagerly it is made of tiles in two sizes, so that a new n compiles nothing.
+    Eagerly it is made of tiles of one size, so that a new n compiles nothing.
     """
     if not is_eager():
         return kernel(x, x if others is None else others)
@@ -107,15 +111,14 @@ def gram(kernel: Kernel, x: Any, others: Any = None) -> Any:
         if others is not None or j.start <= i.start
     ]
     fill(places[0])  # alone, or every thread would compile
-    list((map_in_threads if matrix.size > _TILE_SIDES[1] ** 2 else map)(fill, places[1:]))
+    list((map_in_threads if len(places) > 2 else map)(fill, places[1:]))
     return matrix
 
 
 def _tiles(x: np.ndarray) -> list[tuple[slice, Any]]:
-    side = _TILE_SIDES[len(x) > 4 * _TILE_SIDES[0]]
     return [
-        (slice(start, start + side), x.take(np.arange(start, start + side), 0, mode="wrap"))
-        for start in range(0, len(x), side)
+        (slice(start, start + _TILE), x.take(np.arange(start, start + _TILE), 0, mode="wrap"))
+        for start in range(0, len(x), _TILE)
     ]
 
 
@@ -126,6 +129,6 @@ def kernel_product(
     if not is_eager():
         product = functools.partial(jnp.matmul, precision="highest")
         return map_blocks(lambda block: product(kernel(block, x), weights), queries, len(x))
-    gemm, rows = linalg.get_blas_funcs("gemm", [x]), 4 * _TILE_SIDES[1]  # NumPy's BLAS is another
+    gemm, rows = linalg.get_blas_funcs("gemm", [x]), 8 * _TILE  # NumPy's BLAS is another
     blocks = np.split(queries.astype(x.dtype), range(rows, len(queries), rows))
     return np.vstack([gemm(1, weights.T, gram(kernel, block, x).T).T for block in blocks])

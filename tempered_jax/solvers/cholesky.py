@@ -14,7 +14,7 @@ from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Bool, Float, Int
 from scipy import linalg
 
-from .._precision import array_module, fresh, is_eager, to_host
+from .._precision import array_module, fresh, is_eager, to_host, widest_float, without_gradient
 from ..kernels import Kernel
 from ..kernels.distances import first_occurrence
 from .batch import Batch, Fits, Job, Steps
@@ -45,7 +45,7 @@ def solve(kernel: Kernel, ridge: float, batch: Batch) -> list[Fits]:
     x, x_test = fresh((batch.x, batch.x_test))
     sizes, y = np.array(batch.sizes), stack_sizes(fresh(batch.labels))
     given = kernel, ridge, sizes, x, y
-    attempt = functools.partial(_solve, *(given if is_eager() else jax.lax.stop_gradient(given)))
+    attempt = functools.partial(_solve, *without_gradient(given))
     first = attempt(np.full(len(x), sizes[-1]))
     # A failed factorisation ruins every solve, so the sound sizes need another, shorter one.
     retries = Steps(
@@ -74,7 +74,7 @@ def memory(job: Job) -> float:
 @compiled_unless_on_host(shared=3)
 def _solve(kernel: Kernel, ridge: Array, sizes: Array, x: Array, y: Array, usable: Any) -> _Solved:
     """The weights from the first `usable` points."""
-    xp, x, position = array_module(), x.astype(_float()), np.arange(len(x))
+    xp, x, position = array_module(), x.astype(widest_float()), np.arange(len(x))
     in_size = (position[:, None] < sizes)[..., None]
     # Without a ridge, the minimum-norm solution fits each group of equal rows by its mean label.
     leader = xp.where(ridge == 0, first_occurrence(x), position)
@@ -105,21 +105,20 @@ def _predict(
     kernel: Kernel, ridge: Array, sizes: Array, x: Array, y: Array, x_test: Array, solved: _Solved
 ) -> tuple[Array, Array, Array]:
     """Test and training predictions over (sizes, points, columns), and each size's status."""
-    xp, x, sound = array_module(), x.astype(_float()), solved.status[:, None] != Status.SINGULAR
+    xp, x, sound = (
+        array_module(),
+        x.astype(widest_float()),
+        solved.status[:, None] != Status.SINGULAR,
+    )
     in_size = (np.arange(len(x))[:, None] < sizes)[..., None]
     counts = group_sizes(solved.leader, in_size & sound)
     targets = group_means(y.astype(x.dtype), solved.leader, in_size)
     weights = xp.where(sound, solved.weights, 0)
-    if not is_eager():
-        weights = differentiated_as(_weights, weights, kernel, ridge, x, targets, counts)
+    weights = differentiated_as(_weights, weights, kernel, ridge, x, targets, counts)
     test = kernel_product(kernel, x_test, x, weights.reshape(len(x), -1)).reshape(-1, *y.shape[1:])
     train = targets - ridge * (weights / xp.maximum(counts, 1))[solved.leader]
     test, train = (xp.where(sound, part, np.nan).swapaxes(0, 1) for part in (test, train))
     return test, train, solved.status
-
-
-def _float() -> np.dtype:
-    return jax.dtypes.canonicalize_dtype(float)
 
 
 def _factor(matrix: Any, ridge: Any, active: Any) -> Any:

@@ -1,6 +1,5 @@
 """What the solvers of (K + ridge·I) α = y share: when to doubt α, and how to differentiate it."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 
-from .._precision import array_module
+from .._precision import array_module, is_eager
 from .status import Status
 
 LARGEST_ROUND_OFF = 1e-2
@@ -28,19 +27,21 @@ def similarity_status(rows: Float[Array, "few n"], sizes: Int[Any, " sizes"]) ->
     return xp.where((sizes > 1) & (mean < _NEAR_IDENTITY), Status.NEAR_IDENTITY, Status.OK)
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 def differentiated_as(formula: Callable[..., PyTree], value: PyTree, *arguments: PyTree) -> PyTree:
     """`value`, with the derivatives of `formula(*arguments)`, which must equal it.
 
     A solver's own loops and factors have no derivatives, or NaN ones at repeated rows and at
     ridge 0. The formula runs only when the caller differentiates.
     """
-    return value
+    return value if is_eager() else _differentiated(formula, value, *arguments)
 
 
-@differentiated_as.defjvp
+_differentiated = jax.custom_jvp(lambda formula, value, *_: value, nondiff_argnums=(0,))
+
+
+@_differentiated.defjvp
 def _by_formula(formula: Callable[..., PyTree], primals: Any, tangents: Any) -> PyTree:
-    return differentiated_as(formula, *primals), jax.jvp(formula, primals[1:], tangents[1:])[1]
+    return _differentiated(formula, *primals), jax.jvp(formula, primals[1:], tangents[1:])[1]
 
 
 def implicit_solve(

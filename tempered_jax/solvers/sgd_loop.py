@@ -16,7 +16,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from .._cores import map_in_threads
-from .._precision import array_module, is_eager
+from .._precision import array_module, is_eager, without_gradient
 from .batch import Fits, Steps
 from .loops import while_loop
 from .sgd_step import Run, Trainer, descend, initialise, key_for, layout, next_chunk, predict
@@ -284,8 +284,7 @@ def cross_validated(final: Training) -> Steps:
 
     @jax.enable_x64(False)
     def advance(both: tuple[Search, State]) -> tuple[Search, State]:
-        search, state = one_epoch(both[0]), final.advance(both[1])
-        search = search if is_eager() else jax.lax.stop_gradient(search)
+        search, state = without_gradient(one_epoch(both[0])), final.advance(both[1])
         is_chosen = both[0].folds.is_going.any() & ~search.folds.is_going.any()
         # Folds that diverged leave no fair choice of epoch.
         has_failed = (search.folds.status == Status.DIVERGED).reshape(2, count).any(axis=0)

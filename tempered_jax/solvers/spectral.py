@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from .._precision import array_module, fresh, is_eager, to_host
+from .._precision import array_module, fresh, is_eager, to_host, widest_float, without_gradient
 from ..kernels import Kernel
 from .batch import Batch, Fits, Steps
-from .blocks import kernel_product, over_seeds
+from .blocks import compiled_unless_on_host, gram, kernel_product, over_seeds
 from .columns import from_columns, to_columns
 from .linear_systems import LARGEST_ROUND_OFF, SIMILARITY_ROWS, differentiated_as, similarity_status
 from .status import Status
@@ -21,8 +21,7 @@ _TIMES_PER_DECADE = 10
 _TOO_LATE = "At so late a time the flow would follow round-off. Use an earlier time, or infinity."
 
 
-@jax.jit
-@over_seeds(shared=2)
+@compiled_unless_on_host(shared=2)
 @jax.default_matmul_precision("highest")
 def tune_ridge(
     kernel: Kernel, ridges: Float[Array, " grid"] | None, x: Array, labels: Array, x_test: Array
@@ -31,37 +30,48 @@ def tune_ridge(
 
     With G = (K + ridge·I)⁻¹, leaving example i out gives it the residual (G y)ᵢ / Gᵢᵢ.
     """
-    x, y, levels = x.astype(float), to_columns(labels).astype(float), len(labels)
-    gram, eps = kernel(x, x), jnp.finfo(x.dtype).eps
+    xp, x, levels = array_module(), x.astype(widest_float()), len(labels)
+    matrix, y, eps = gram(kernel, x), to_columns(labels).astype(x.dtype), np.finfo(x.dtype).eps
     if ridges is None:  # from the least that float64 resolves to enough to predict all but zero
-        ridges = jnp.abs(jnp.trace(gram)) * np.logspace(-12, 2, 57)
-    values, vectors = jnp.linalg.eigh(jax.lax.stop_gradient(gram), symmetrize_input=False)
-    rotated = vectors.T @ jax.lax.stop_gradient(y)
-    inverses = 1 / (values + jax.lax.stop_gradient(ridges)[:, None])
+        ridges = abs(xp.trace(matrix)) * np.logspace(-12, 2, 57)
+    ridges = ridges.astype(x.dtype)
+    values, vectors = _eigh(without_gradient(matrix))
+    rotated = vectors.T @ without_gradient(y)
+    inverses = 1 / (values + without_gradient(ridges)[:, None])
 
-    def loo_error(inverse_and_diagonal: tuple[Array, Array]) -> Float[Array, " levels"]:
+    def loo_error(inverse_and_diagonal: Array) -> Float[Array, " levels"]:
         inverse, diagonal = inverse_and_diagonal
         residuals = vectors @ (inverse[:, None] * rotated) / diagonal[:, None]
-        return jnp.mean(jnp.square(residuals).reshape(len(x), levels, -1), axis=(0, 2))
+        return xp.square(residuals).reshape(len(x), levels, -1).mean(axis=(0, 2))
 
-    errors = jax.lax.map(loo_error, (inverses, jnp.inner(inverses, jnp.square(vectors))))
+    pairs = xp.stack([inverses, xp.inner(inverses, xp.square(vectors))], axis=1)
+    errors = np.array(list(map(loo_error, pairs))) if is_eager() else jax.lax.map(loo_error, pairs)
     sound = LARGEST_ROUND_OFF * (values[0] + ridges) > eps * values[-1]
-    errors = jnp.where(sound[:, None], errors, jnp.inf)
+    errors = xp.where(sound[:, None], errors, np.inf)
     # Ties go to the larger ridge, so that round-off never decides.
-    tied = errors <= (1 + max(_TIE, 32 * eps)) * jnp.min(errors, axis=0)
-    best = len(ridges) - 1 - jnp.argmax(tied[::-1], axis=0)
+    tied = errors <= (1 + max(_TIE, 32 * eps)) * errors.min(axis=0)
+    best = len(ridges) - 1 - tied[::-1].argmax(axis=0)
 
-    by_column = jnp.repeat(best, y.shape[1] // levels)
-    found = vectors @ (inverses[by_column].T * rotated), errors[best, jnp.arange(levels)]
-    weights, error = differentiated_as(_leave_one_out, found, gram, ridges[best], y)
+    by_column = best.repeat(y.shape[1] // levels)
+    found = vectors @ (inverses[by_column].T * rotated), errors[best, np.arange(levels)]
+    weights, error = differentiated_as(_leave_one_out, found, matrix, ridges[best], y)
     test, train = kernel_product(kernel, x_test, x, weights), y - ridges[by_column] * weights
-    status = similarity_status(gram[:SIMILARITY_ROWS], np.array([len(x)]))
+    status = similarity_status(matrix[:, :SIMILARITY_ROWS].T, np.array([len(x)]))
     test, train, ridge, error = (
-        jnp.where(sound[-1], part, jnp.nan) for part in (test, train, ridges[best], error)
+        xp.where(sound[-1], part, np.nan) for part in (test, train, ridges[best], error)
     )
-    status = jnp.where(sound[-1], status, Status.SINGULAR)
+    status = xp.where(sound[-1], status, Status.SINGULAR)
     diagnostics = {"status": status, "ridge": ridge, "loo_error": error}
     return Fits(from_columns(test, labels), from_columns(train, labels), diagnostics)
+
+
+def _eigh(matrix: Any) -> tuple[Any, Any]:
+    """From the lower triangle. A matrix that is not finite gives NaN, where NumPy would raise."""
+    if not is_eager():
+        return jnp.linalg.eigh(matrix, symmetrize_input=False)
+    if np.isfinite(lower := np.tril(matrix)).all():
+        return np.linalg.eigh(lower)
+    return np.nan * lower[0], lower
 
 
 @jax.default_matmul_precision("highest")
@@ -108,7 +118,7 @@ def gradient_flow(kernel: Kernel, end: float, batch: Batch) -> Steps:
 @over_seeds(shared=1)
 def _decompose(kernel: Kernel, x: Array, x_test: Array) -> _Decomposed:
     gram = kernel(x, x)
-    values, vectors = jnp.linalg.eigh(jax.lax.stop_gradient(gram), symmetrize_input=False)
+    values, vectors = _eigh(without_gradient(gram))
     return _Decomposed(gram, values, vectors, kernel(x_test, x))
 
 

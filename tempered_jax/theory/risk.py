@@ -11,6 +11,7 @@ from jaxtyping import Array, ArrayLike, Float
 
 from .._checks import check_count, check_numbers
 from .._cores import map_in_threads
+from .._devices import on_cpu
 from .._precision import eager_float64, fresh, is_eager, is_traced
 from .._pytrees import pytree
 from ..spectra.spectrum import MAX_N, Modes, Spectrum, as_floats, check_levels, check_spectrum
@@ -162,7 +163,7 @@ def call_padded(
     padding = 0, _padded_length(len(target.power)) - len(target.power)
     index = None if target.index is None else np.pad(target.index, padding, "edge")
     target = ModeTarget(index, np.pad(target.power, padding))
-    in_threads = size > _A_THREAD and jax.default_backend() == "cpu"
+    in_threads = size > _A_THREAD and on_cpu()
     layout = (-(-size // _A_THREAD), _A_THREAD) if in_threads else (1, _padded_length(size))
     rows = zip(*(np.resize(x, layout) for x in broadcast), strict=True)
     results = (map_in_threads if in_threads else map)(

@@ -19,7 +19,7 @@ class Bench:
     def __init__(self, monkeypatch, cost, scatter=0.05, seed=0, pace=2e-4, unfitted=lambda n: 0):
         self.cost, self.unfitted, self.scatter, self.seed = cost, unfitted, scatter, seed
         self.pace, self.now, self.compiling = pace, 0.0, 0.0
-        monkeypatch.setattr(adaptive, "noise_profile", self.profile)
+        monkeypatch.setattr(adaptive, "growing_profile", lambda *_: self.profile)
         monkeypatch.setattr(adaptive, "monotonic", lambda: self.now)
 
     def profile(self, procedure, task, sizes, noise, seeds, *_, **options):

@@ -11,7 +11,6 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 import tempered_jax as tj
 from tempered_jax.procedures import knn
-from tempered_jax.solvers import neighbours
 
 KEY = jax.random.key(0)
 
@@ -76,10 +75,10 @@ def test_every_size_gets_the_neighbours_of_a_stable_sort(k):
 
 
 @pytest.mark.parametrize("k", [1, 4, 20])
-def test_the_float32_pass_changes_no_neighbour(k, monkeypatch):
-    monkeypatch.setattr(neighbours, "_WORTH_TWO_PASSES", 0)
+@pytest.mark.parametrize("features", [2, 37], ids=["tree", "float32"])
+def test_the_quick_search_changes_no_neighbour(k, features):
     generator, sizes = np.random.default_rng(0), (20, 90, 301)
-    shape = 2, sizes[-1], 37
+    shape = 2, sizes[-1], features
     plain = generator.standard_normal(shape)
     inputs = [
         plain,

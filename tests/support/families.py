@@ -78,6 +78,5 @@ def pretend_gpu(monkeypatch, gibibytes=16):
     """Take a GPU's branches. JAX keeps what it traces, so use shapes that no other test has."""
     stats = {"bytes_limit": 0.75 * gibibytes * 2**30}  # JAX's default share
     card = SimpleNamespace(platform="gpu", device_kind="a GPU", memory_stats=lambda: stats)
-    monkeypatch.setattr("jax.default_backend", lambda: "gpu")
     for module in ("_devices", "profiles.devices"):
         monkeypatch.setattr(f"tempered_jax.{module}.usable_devices", lambda: [card])
