@@ -102,7 +102,8 @@ class Verdict:
             facts["Limit"] = f"{self.limit} per unit of noise".replace("inf", "∞")
         if self.trend.known:
             odds = ", relative to the distance from chance" * (self.loss == "classification error")
-            facts["Trend"] = f"n to the power {self.trend}{odds}"
+            power = "{:z.2f} ({:z.2f} to {:z.2f})".format(*self.trend)
+            facts["Trend"] = f"n to the power {power}{odds}"
         if self.interpolates is not None:
             facts["Fit"] = ("interpolates" if self.interpolates else "does not interpolate") + (
                 " the noisy training labels"

@@ -148,6 +148,11 @@ class Procedure:
         if not (chosen := self.for_job(_job_of(x, y, x_test))).runs_on_host:
             check_finite("x", x)
             check_finite("x_test", x_test)
+            if x_test.shape[1:] != x.shape[1:] or not x_test.shape[0]:
+                raise ValueError(
+                    f"x_test must have rows with the features of x, {x.shape[1:]}, but has the "
+                    f"shape {x_test.shape}."
+                )
         fit = chosen.fit(key, x, y, x_test)
         if is_eager():
             status = Status(int(fit.diagnostics.get("status", Status.OK)))

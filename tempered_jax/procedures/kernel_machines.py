@@ -115,7 +115,7 @@ def _checked_ridges(name: str, ridges: Any) -> Any:
     check_numbers(name, ridges, at_least=0)
     if not np.size(ridges):
         raise ValueError(f"{name} must hold at least one ridge, or be None for the default grid.")
-    return np.unique(np.asarray(ridges, float))
+    return np.unique(np.ravel(ridges).astype(float))
 
 
 def gradient_flow(kernel: Kernel | GramFunction, time: BySize[float]) -> Procedure:

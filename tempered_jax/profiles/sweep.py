@@ -169,7 +169,7 @@ def started(
             if folder and not folder.is_read_only:
                 folder.begin(frame)
             outlook = Outlook(progress, units, len(grid.noise), len(machines))
-            if is_alone and progress.is_shown and units:
+            if is_alone and progress.is_shown and units and known is None:
                 alike = [result for result in saved if result.device == machine.device]
                 outlook.begin(study, job, alike, workers.call)
             arriving = workers.run(units, lambda detail: setattr(progress, "detail", detail))

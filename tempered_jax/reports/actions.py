@@ -95,7 +95,7 @@ class Actions:
                 "as --audited."
             )
         if '"spread"' in self._finding.profile.attrs.get("task_settings", ""):
-            yield "Errors are in units of the target's standard deviation, or of its variance."
+            yield "Errors are shares of the target's standard deviation; squared, of its variance."
         yield from whole.remarks
 
     def table(self) -> list[list[str]]:

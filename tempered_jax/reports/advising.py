@@ -94,7 +94,7 @@ class Adviser:
 
         def count() -> None:
             progress.done += 1
-            progress.detail = f"{progress.done} folds fitted"
+            progress.detail = f"folds fitted: {progress.done}"
 
         def refits(task: Task) -> Refits:
             generator = np.random.default_rng(seed)

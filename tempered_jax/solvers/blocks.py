@@ -54,6 +54,7 @@ def compiled_unless_on_host(
     def decorate(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
         compiled = jax.jit(over_seeds(shared)(function), **options)
 
+        @functools.wraps(function)
         @np.errstate(all="ignore")  # as in XLA
         def call(*arguments: PyTree) -> PyTree:
             own, layout = jax.tree.flatten(arguments[shared:])

@@ -64,8 +64,6 @@ def column_bytes(job: Job) -> float:
 @over_seeds(shared=1)
 def _smooth(smoothers: list[Partial], batch: Batch, draws: PyTree) -> list[Fits]:
     x, x_test = as_rows(batch.x).astype(float), as_rows(batch.x_test).astype(float)
-    if x.shape[1] != x_test.shape[1]:
-        raise ValueError(f"x_test must have {x.shape[1]} features like x, not {x_test.shape[1]}.")
     leader = first_occurrence(x)
 
     def fit_size(smoother: Partial, labels: Array) -> Fits:

@@ -8,6 +8,7 @@ from tempered_jax.inference import adaptive
 from tempered_jax.inference.curves import Reading
 from tempered_jax.inference.design import Run, information
 from tempered_jax.inference.model import Posterior
+from tempered_jax.profiles.sweep import growing_profile
 from tempered_jax.reports.sweeps import plan_sweeps
 
 DIMS = ("noise", "n", "seed")
@@ -94,6 +95,44 @@ def test_the_chosen_grid_repeats_the_run_with_the_exact_average(tmp_path):
     again = eval(f"tj.noise_profile(procedure, task, {profile.attrs['chosen_grid']})")
     xr.testing.assert_allclose(profile["test_risk"], again["test_risk"])
     np.testing.assert_allclose(tj.load_profile(tmp_path)["test_risk"].sel(noise=0.5), 0.5 / 2)
+
+
+@pytest.mark.parametrize("is_saved", [False, True])
+def test_a_growing_grid_fits_each_cell_once(is_saved, tmp_path):
+    fitted = []
+
+    def counted(key, x, y, x_test):
+        fitted.append(len(y))
+        return nearest(key, x, y, x_test)
+
+    task = tj.tasks.sphere(2, test_size=20)
+    run = growing_profile(tmp_path if is_saved else None, None, False)
+    for sizes, seeds in ([8], 2), ([8, 16], 2), ([8, 16], 3):
+        profile = run(counted, task, sizes, [0, 1], seeds, 0)
+    assert sorted(fitted) == [8] * 6 + [16] * 6
+    whole = tj.noise_profile(nearest, task, [8, 16], [0, 1], 3)
+    xr.testing.assert_equal(profile["test_risk"], whole["test_risk"])
+
+
+def test_a_growing_grid_never_mixes_two_solvers(monkeypatch):
+    monkeypatch.setattr("tempered_jax.procedures.kernel_machines.LARGEST_DIRECT_SIZE", 300)
+    procedure = tj.procedures.kernel_regression(tj.kernels.laplace())
+    run, task = (
+        growing_profile(None, None, False),
+        tj.tasks.sphere(4, lambda x: x[:, 0], test_size=200),
+    )
+    assert "epochs" not in run(procedure, task, [300], [1], 1, 0)
+    assert (run(procedure, task, [300, 301], [1], 1, 0)["epochs"] > 0).all()
+
+
+def test_a_folder_of_another_learner_is_still_refused(tmp_path):
+    def scaled(factor):
+        return lambda *data: factor * nearest(*data)
+
+    task = tj.tasks.sphere(2, test_size=20)
+    tj.adaptive_profile(scaled(1), task, 1e-3, out=tmp_path)
+    with pytest.raises(ValueError, match="has changed"):
+        tj.adaptive_profile(scaled(2), task, 1e-3, out=tmp_path)
 
 
 @pytest.mark.parametrize(

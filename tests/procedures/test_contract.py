@@ -226,6 +226,13 @@ def test_the_fit_gives_the_reference(name):
     np.testing.assert_allclose(found, reference(*data, *SETTINGS), atol=tolerance, rtol=tolerance)
 
 
+@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("shape", [(3, 5), (0, 2)], ids=["wider", "empty"])
+def test_test_inputs_of_another_shape_are_named(name, shape):
+    with pytest.raises(ValueError, match="x_test must have rows with the features of x"):
+        LEARNERS[name].build(*SETTINGS)(KEYS[0], np.eye(2), np.ones(2), np.ones(shape))
+
+
 def over_keys_and_noise(function):
     grid = jax.vmap(jax.vmap(function, (0, None)), (None, 0))
     return jax.jit(grid, compiler_options={"xla_backend_optimization_level": 0})  # it runs once

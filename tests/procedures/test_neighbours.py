@@ -62,13 +62,15 @@ def test_a_bad_k_is_named():
 
 
 @pytest.mark.parametrize("k", [lambda n: 3, lambda n: n // 10, lambda n: n // 2])
-def test_every_size_gets_the_neighbours_of_a_stable_sort(k):
+@pytest.mark.parametrize("place", [np.asarray, jax.device_put], ids=["host", "compiled"])
+def test_every_size_gets_the_neighbours_of_a_stable_sort(k, place):
     generator, sizes = np.random.default_rng(0), (10, 11, 60)
     x, x_test = generator.integers(0, 5, (2, 60, 2)).astype(float)  # full of ties
     y = generator.standard_normal(60)
     labels = tuple(y[None, None, :n] for n in sizes)
     with jax.enable_x64(True):
-        fits = knn(k).fit.fit_many(tj.procedures.Batch(KEY[None], x[None], labels, x_test[None]))
+        batch = tj.procedures.Batch(KEY[None], place(x[None]), labels, x_test[None])
+        fits = knn(k).fit.fit_many(batch)
     for n, fit in zip(sizes, fits, strict=True):
         order = np.argsort(np.square(x_test[:, None] - x[:n]).sum(axis=2), kind="stable")
         np.testing.assert_allclose(np.asarray(fit.test)[0, 0], y[order[:, : k(n)]].mean(axis=1))
@@ -96,3 +98,21 @@ def test_the_quick_search_changes_no_neighbour(k, features):
         for queries, found in (x_test[case], fit.test), (x[case, :n], fit.train):
             order = np.argsort(cdist(queries, x[case, :n], "sqeuclidean"), kind="stable")
             np.testing.assert_allclose(found[case, 0], y[case, 0, order[:, :k]].mean(axis=1))
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="an accelerator compiles each shape")
+@pytest.mark.parametrize("features", [2, 37])
+def test_a_new_size_compiles_no_search(features, caplog):
+    x = np.random.default_rng(0).standard_normal((211, features))
+    with jax.log_compiles():
+        knn(3)(KEY, x, x[:, 0], x[:7])
+    assert "Compiling" not in caplog.text
+
+
+def test_many_ties_among_wide_rows_go_to_the_earlier():
+    """Enough of them that the second search is a compiled one, in several blocks."""
+    generator = np.random.default_rng(0)
+    x, x_test = generator.integers(0, 2, (2, 2100, 37))
+    y = generator.standard_normal(len(x))
+    order = np.argsort(cdist(x_test, x, "sqeuclidean"), kind="stable")
+    np.testing.assert_allclose(knn(4)(KEY, x, y, x_test).predictions, y[order[:, :4]].mean(axis=1))

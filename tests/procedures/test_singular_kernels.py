@@ -71,5 +71,5 @@ def test_bad_arguments_are_named():
         procedures.nadaraya_watson(0)
     with pytest.raises(ValueError, match="power at n = 20"):
         procedures.nadaraya_watson(lambda n: -n)(KEY, X, Y, QUERIES)
-    with pytest.raises(ValueError, match="x_test must have 3 features"):
+    with pytest.raises(ValueError, match="x_test must have rows with the features of x"):
         procedures.nadaraya_watson(1)(KEY, X, Y, QUERIES[:, :2])

@@ -89,6 +89,16 @@ def test_a_narrow_kernel_is_flagged_and_ties_go_to_the_largest_ridge():
     assert fit.diagnostics["ridge"] == RIDGES[-1]
 
 
+def test_one_ridge_is_a_grid_of_one():
+    fit = tuned_kernel_regression(kernels.laplace(), 0.1)(KEY, *sample())
+    np.testing.assert_allclose(fit.predictions, refit(*sample(), 0.1), atol=1e-9)
+
+
+def test_a_kernel_that_overflows_is_singular():
+    kernel = kernels.dot_product(lambda product: jax.numpy.exp(1000 * product))
+    assert tuned_kernel_regression(kernel)(KEY, *sample()).diagnostics["status"] == Status.SINGULAR
+
+
 @pytest.mark.parametrize("ridges", [[], [1, -1], [np.nan], "auto"])
 def test_bad_ridges_are_refused(ridges):
     with pytest.raises((ValueError, TypeError), match="ridges must"):

@@ -150,10 +150,6 @@ def _narrow(dtype: np.dtype, standardise: bool = False) -> Any:
 def _inputs(x: Any, x_test: Any, standardise: bool) -> Any:
     """Each seed's training inputs and then its test inputs, in at most 32 bits."""
     xp = array_module()
-    if x.shape[2:] != x_test.shape[2:]:
-        raise ValueError(
-            f"x_test must have the features of x, {x.shape[2:]}, but has {x_test.shape[2:]}."
-        )
     if not standardise:
         return xp.concatenate([x, x_test], 1, dtype=_narrow(np.result_type(x.dtype, x_test.dtype)))
 
