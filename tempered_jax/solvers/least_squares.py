@@ -19,17 +19,17 @@ _GAP = 1e3  # how far above round-off the singular values must end, for the rank
 
 
 @functools.partial(jax.jit, static_argnums=(1, 2))
-@functools.partial(jax.vmap, in_axes=(0, None, None))
 def draw_waves(
-    key: PRNGKeyArray, p: int, dim: int
-) -> tuple[Float[Array, "p dim"], Float[Array, " p"]]:
+    keys: PRNGKeyArray, p: int, dim: int
+) -> tuple[Float[Array, "keys p dim"], Float[Array, "keys p"]]:
     """For each key, p frequencies and phases. A smaller p gives the first of them."""
-    keys = jax.vmap(jax.random.fold_in, in_axes=(None, 0))(key, jnp.arange(p))
+    # Flat, since each further axis makes a draw several times slower to compile on a CPU.
+    own = jax.vmap(jax.random.fold_in)(jnp.repeat(keys, p), jnp.tile(jnp.arange(p), len(keys)))
     # A key gives other numbers in float64, so they are drawn in float32 in either precision. Its
     # normals would round differently from one program to the next.
-    steps = jax.vmap(lambda key: jax.random.uniform(key, (dim + 1,), jnp.float32))(keys)
-    uniform = 2 * steps.astype(float) - 1 + 2.0**-24
-    return 2 * jax.lax.erf_inv(uniform[:, 1:]), np.pi * uniform[:, 0]
+    steps = jax.vmap(lambda key: jax.random.uniform(key, (dim + 1,), jnp.float32))(own)
+    uniform = (2 * steps.astype(float) - 1 + 2.0**-24).reshape(len(keys), p, -1)
+    return 2 * jax.lax.erf_inv(uniform[..., 1:]), np.pi * uniform[..., 0]
 
 
 def on_inputs(ridge: Array | None, problem: Problem) -> Smoothed:

@@ -1,6 +1,7 @@
 """Eq. 4: the risk of kernel regression at a finite n, over arrays of settings."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -167,9 +168,15 @@ def call_padded(
     layout = (-(-size // _A_THREAD), _A_THREAD) if in_threads else (1, _padded_length(size))
     rows = zip(*(np.resize(x, layout) for x in broadcast), strict=True)
     results = (map_in_threads if in_threads else map)(
-        lambda row: function(modes, target, *row), rows
+        lambda row: _soon_compiled(function)(modes, target, *row), rows
     )
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:size].reshape(shape)[()], *results)
+
+
+@functools.cache
+def _soon_compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A third sooner, and it runs as fast. Only an outermost `jit` takes options."""
+    return jax.jit(function, compiler_options={"xla_backend_optimization_level": 1})
 
 
 def _padded_length(length: int) -> int:
