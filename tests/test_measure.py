@@ -83,11 +83,18 @@ def assert_grid_is_the_profile(procedure, task, tolerance, **options):
     assert alone.test_risk == pytest.approx(profile["test_risk"][1, 1].item(), rel=tolerance)
 
 
+def correlation(key, x, y, x_test):
+    """It reads every input and label, and compiles far sooner than a built-in learner."""
+    return x_test.reshape(len(x_test), -1) @ (x.reshape(len(x), -1).T @ y) / x.size
+
+
 @pytest.mark.parametrize("wide", [False, True], ids=["float32", "float64"])
 @pytest.mark.parametrize("name", TASKS | HOST_TASKS)
 def test_every_task_gives_the_same_cells_traced(name, wide, tmp_path):
     task = (TASKS | HOST_TASKS)[name](tmp_path)
-    procedure = procedures.kernel_regression(kernels.laplace(5.0), 0.1)
+    procedure = procedures.from_function(correlation, jit=True)
+    if name in ("wedges", "images", "table"):
+        procedure = procedures.kernel_regression(kernels.laplace(5.0), 0.1)
     with jax.enable_x64(wide):
         tolerance = 1e-10 if wide and "images" not in name else 1e-4  # pixels are float32
         assert_grid_is_the_profile(procedure, task, tolerance)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from . import laws
-from .model import CURVES, Posterior, fitted_prior, weigh
+from .model import CURVES, Posterior, fitted_prior, law_odds, weigh
 
 _DRAWS = 12  # for each kind of learner
 _UNLIKELY = 1e-3
@@ -39,8 +39,9 @@ def information(posterior: Posterior, run: Run) -> float:
         log_width = np.log(factor.diagonal(axis1=1, axis2=2)).sum(axis=1)
         news[:, CURVES.index(name)] = -np.sum(surprise**2, axis=1).T / 2 - log_width
 
-    evidence = posterior.evidence
-    later = [weigh(fitted_prior(), evidence._replace(laws=evidence.laws + x)).regimes for x in news]
+    prior, evidence = fitted_prior(), posterior.evidence
+    odds = law_odds(prior, evidence)
+    later = [weigh(prior, evidence._replace(laws=evidence.laws + x), odds).regimes for x in news]
     # Both entropies come from the same draws, so that their luck cancels.
     weights = beliefs.kinds[kinds]
     before = special.entr(np.average(later, axis=0, weights=weights)).sum()

@@ -94,8 +94,8 @@ class Beliefs(NamedTuple):
     guesses: float
 
 
-def weigh(prior: Prior, evidence: Evidence) -> Beliefs:
-    """Bayes's rule. It is pure, so that the prior can be fitted by its gradient."""
+def law_odds(prior: Prior, evidence: Evidence) -> Float[np.ndarray, "curve kind law"]:
+    """The log odds of each law and of its level, before the curve's shape is weighed."""
     xp = array_module()
     factors = xp.where(_ALLOWED, prior.asymptote, _IMPOSSIBLE), *prior[2:5]
     odds = xp.zeros((len(CURVES), len(KINDS), 1))
@@ -108,7 +108,13 @@ def weigh(prior: Prior, evidence: Evidence) -> Beliefs:
     distance = (evidence.levels[:, None] - prior.level[..., None]) ** 2 / variance
     student = -xp.log(variance) / 2 - 2.5 * xp.log1p(distance / 4)
     student = evidence.is_seen[:WITNESSES, None, None] * student
-    joint = odds + evidence.laws[:, None] + xp.pad(student, [(0, 2), (0, 0), (0, 0)])
+    return odds + xp.pad(student, [(0, 2), (0, 0), (0, 0)])
+
+
+def weigh(prior: Prior, evidence: Evidence, odds: Any = None) -> Beliefs:
+    """Bayes's rule. It is pure, so that the prior can be fitted by its gradient."""
+    xp = array_module()
+    joint = (law_odds(prior, evidence) if odds is None else odds) + evidence.laws[:, None]
     likelihood = log_sum(joint)
     given_kind = joint - likelihood[..., None]
 
