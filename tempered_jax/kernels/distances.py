@@ -7,10 +7,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, UInt
+from scipy.spatial.distance import cdist
 
 # Up to here, subtracting coordinates is as fast as a matrix product, and it cannot cancel.
-_DIRECT_FEATURES = 16
+DIRECT_FEATURES = 16
 _CENTRE_ROWS = 15
+_PAIRS_AT_ONCE = 1024
 
 
 def as_rows(x: Array) -> Float[Array, "n features"]:
@@ -22,27 +24,44 @@ def inner_products(x1: Array, x2: Array) -> Float[Array, "n1 n2"]:
     return jnp.inner(as_rows(x1), as_rows(x2), precision="highest")
 
 
-def squared_distances(x1: Array, x2: Array) -> Float[Array, "n1 n2"]:
+def squared_distances(x1: Any, x2: Any) -> Float[Any, "n1 n2"]:
     """|x1ᵢ − x2ⱼ|²: exactly 0 for equal rows, and to two thirds of the digits or better."""
     x1, x2 = as_rows(x1), as_rows(x2)
     features = x1.shape[1]
-    if features > _DIRECT_FEATURES:
+    if isinstance(x1, np.ndarray) and isinstance(x2, np.ndarray):
+        return _by_blas(x1, x2) if features > DIRECT_FEATURES else cdist(x1, x2, "sqeuclidean")
+    if features > DIRECT_FEATURES:
         return _by_matrix_product(x1, x2)
     squares = [jnp.square(x1[:, j, None] - x2[:, j]) for j in range(features)]
     return sum(squares[1:], start=squares[0])
 
 
-def distances(x1: Array, x2: Array) -> Float[Array, "n1 n2"]:
+def distances(x1: Any, x2: Any) -> Float[Any, "n1 n2"]:
     """|x1ᵢ − x2ⱼ|, with gradient 0 rather than NaN where the rows are equal."""
     squared = squared_distances(x1, x2)
+    if isinstance(squared, np.ndarray):
+        return np.sqrt(squared, out=squared)
     equal = squared == 0
     return jnp.where(equal, 0, jnp.sqrt(jnp.where(equal, 1, squared)))
+
+
+def _by_blas(x1: np.ndarray, x2: np.ndarray) -> np.ndarray:
+    """The expansion below in NumPy, whose float64 products are half as fast again as XLA's."""
+    a, b = centred(x1, x2)
+    squared, lengths = (-2 * a) @ b.T, np.vecdot(a, a)[:, None] + np.vecdot(b, b)
+    squared += lengths
+    lengths *= np.finfo(a.dtype).eps ** (1 / 3)
+    cancelled = np.flatnonzero(~(squared > lengths))
+    for start in range(0, len(cancelled), _PAIRS_AT_ONCE):
+        i, j = np.divmod(cancelled[start : start + _PAIRS_AT_ONCE], len(b))
+        squared[i, j] = np.square(x1[i] - x2[j]).sum(axis=1)
+    return squared
 
 
 @jax.custom_jvp
 def _by_matrix_product(x1: Array, x2: Array) -> Array:
     """Expand |a|² + |b|² − 2a·b, then redo by subtraction the rows in which that cancelled."""
-    a, b = _centred(x1, x2)
+    a, b = centred(x1, x2)
     a_squares, b_squares = jnp.sum(a * a, axis=1), jnp.sum(b * b, axis=1)
     products = inner_products(a, b)
 
@@ -87,17 +106,17 @@ _most.def_vmap(lambda size, batched, counts: (_most(counts.max()), False))
 def _by_matrix_product_jvp(
     primals: tuple[Array, Array], tangents: tuple[Array, Array]
 ) -> tuple[Array, Array]:
-    (a, b), (da, db) = _centred(*primals), tangents
+    (a, b), (da, db) = centred(*primals), tangents
     own = jnp.sum(a * da, axis=1)[:, None] + jnp.sum(b * db, axis=1)
     return _by_matrix_product(*primals), 2 * (own - inner_products(da, b) - inner_products(a, db))
 
 
-def _centred(x1: Array, x2: Array) -> tuple[Array, Array]:
+def centred(x1: Any, x2: Any) -> tuple[Any, Any]:
     # A median of stored values ignores outliers, and keeps whole numbers whole. Counting finds it
     # several times sooner than XLA's sort.
-    sample = x2[:_CENTRE_ROWS]
-    in_upper_half = jnp.sum(sample[:, None] <= sample, axis=0, dtype=jnp.float32) > len(sample) // 2
-    centre = jnp.min(jnp.where(in_upper_half, sample, jnp.inf), axis=0)
+    xp, sample = x2.__array_namespace__(), x2[:_CENTRE_ROWS]
+    in_upper_half = xp.sum(sample[:, None] <= sample, axis=0, dtype=np.float32) > len(sample) // 2
+    centre = xp.min(xp.where(in_upper_half, sample, np.inf), axis=0)
     return x1 - centre, x2 - centre
 
 

@@ -8,11 +8,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
+from scipy.spatial.distance import pdist
 
 from .._checks import BySize, at_size, check_finite, check_number
 from .._precision import eager_float64
 from .._pytrees import pytree
-from .distances import as_rows, distances, inner_products, squared_distances
+from .distances import DIRECT_FEATURES, as_rows, distances, inner_products, squared_distances
 
 type GramFunction = Callable[[Array, Array], Array]
 
@@ -156,8 +157,6 @@ def median_distance(x: ArrayLike) -> float:
 
     It looks at up to 1,000 evenly spaced rows of `x`.
     """
-    from scipy.spatial.distance import pdist
-
     x = np.atleast_1d(np.asarray(x))
     check_finite("x", x)
     sample = x[np.linspace(0, len(x) - 1, min(len(x), _BANDWIDTH_SAMPLE)).astype(int)]
@@ -174,12 +173,19 @@ def _arc_cosine(x1: Array, x2: Array) -> Array:
     return lengths * (jnp.sin(angle) + (np.pi - angle) * cosine) / np.pi
 
 
-def _gaussian(x1: Array, x2: Array, bandwidth: float) -> Array:
-    return jnp.exp(-squared_distances(x1, x2) / jnp.square(jnp.asarray(bandwidth, x1.dtype)))
+def _gaussian(x1: Any, x2: Any, bandwidth: float) -> Any:
+    xp = x1.__array_namespace__()
+    return xp.exp(squared_distances(x1, x2) / -xp.square(xp.asarray(bandwidth, x1.dtype)))
 
 
-def _laplace(x1: Array, x2: Array, bandwidth: float) -> Array:
-    return jnp.exp(-distances(x1, x2) / jnp.asarray(bandwidth, x1.dtype))
+def _laplace(x1: Any, x2: Any, bandwidth: float) -> Any:
+    xp = x1.__array_namespace__()
+    return xp.exp(distances(x1, x2) / -xp.asarray(bandwidth, x1.dtype))
+
+
+def is_quicker_in_numpy(kernel: Kernel, x: Any) -> bool:
+    """The radial kernels take NumPy's arrays too, and on wide rows they are mostly a product."""
+    return kernel.gram in (_gaussian, _laplace) and as_rows(x).shape[1] > DIRECT_FEATURES
 
 
 def _spiky_smooth(

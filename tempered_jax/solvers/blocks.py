@@ -1,6 +1,7 @@
 """Work on many query points a block at a time, so that memory does not grow with their number."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -11,10 +12,10 @@ import numpy as np
 from jaxtyping import Array, Float, PyTree
 from scipy import linalg
 
-from .._cores import map_in_threads
+from .._cores import map_in_threads, serial_blas
 from .._devices import on_cpu, usable_devices
 from .._precision import is_eager, to_host
-from ..kernels.kernel import Kernel, evaluate
+from ..kernels.kernel import Kernel, evaluate, is_quicker_in_numpy
 
 BLOCK_ENTRIES = 2**22
 _FEWEST_ROWS = 256  # below this a matrix product waits on memory
@@ -97,30 +98,24 @@ def gram(kernel: Kernel, x: Any, others: Any = None) -> Any:
     """
     if not is_eager():
         return kernel(x, x if others is None else others)
-    rows = _tiles(x)
-    columns = rows if others is None else _tiles(others)
-    matrix = np.empty((len(x), len(x if others is None else others)), x.dtype)
+    columns, in_numpy = x if others is None else others, is_quicker_in_numpy(kernel, x)
+    matrix, side = np.empty((len(x), len(columns)), x.dtype), _TILE * (1 + in_numpy)
 
-    def fill(place: tuple[slice, slice, Array, Array]) -> None:
-        part = matrix[place[:2]]
-        part[:] = np.asarray(evaluate(kernel, *place[2:]))[: len(part), : part.shape[1]]
+    @np.errstate(all="ignore")  # which each thread keeps for itself
+    def fill(corner: tuple[int, int]) -> None:
+        i, j = (slice(start, start + side) for start in corner)
+        if in_numpy:
+            matrix[i, j] = kernel.gram(x[i], columns[j], **kernel.params)
+        else:
+            a, b = (part.take(np.arange(side), 0, mode="wrap") for part in (x[i], columns[j]))
+            matrix[i, j] = np.asarray(evaluate(kernel, a, b))[: len(x[i]), : len(columns[j])]
 
-    places = [
-        (i, j, a, b)
-        for i, a in rows
-        for j, b in columns
-        if others is not None or j.start <= i.start
-    ]
-    fill(places[0])  # alone, or every thread would compile
-    list((map_in_threads if len(places) > 2 else map)(fill, places[1:]))
+    corners = itertools.product(*(range(0, length, side) for length in matrix.shape))
+    first, *rest = ((i, j) for i, j in corners if others is not None or j <= i)
+    with serial_blas():
+        fill(first)  # alone, or every thread would compile
+        list((map_in_threads if len(rest) > 1 else map)(fill, rest))
     return matrix
-
-
-def _tiles(x: np.ndarray) -> list[tuple[slice, Any]]:
-    return [
-        (slice(start, start + _TILE), x.take(np.arange(start, start + _TILE), 0, mode="wrap"))
-        for start in range(0, len(x), _TILE)
-    ]
 
 
 def kernel_product(

@@ -12,18 +12,14 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 from scipy import sparse
 from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
 
 from .._precision import array_module, is_eager, widest_float
-from ..kernels import Kernel
-from ..kernels.distances import as_rows, distances, first_occurrence
+from ..kernels.distances import as_rows, centred, distances, first_occurrence
 from .batch import Fits
-from .blocks import compiled_unless_on_host, gram, map_blocks
+from .blocks import compiled_unless_on_host, map_blocks
 from .columns import from_columns, to_columns
 
-_DISTANCE = Kernel("distance", distances)
 _FEW_NEIGHBOURS = 16  # with more, merging the best of each size costs more than searching afresh
-_WORTH_COMPILING = 2**26  # differences of two coordinates
 
 type Guess = tuple[Int[Any, "queries k"], Bool[Any, " queries"]]
 """Neighbours, and for which queries no other row can be as near."""
@@ -59,9 +55,7 @@ def _means(y: Float[Any, "n columns"], found: Int[Any, "queries k"]) -> Any:
 
 def _exact(queries: Any, x: Any, sizes: Sequence[int], ks: Sequence[int]) -> list[Any]:
     def search(block: Any) -> list[Any]:
-        is_small = is_eager() and len(block) * x.size < _WORTH_COMPILING
-        apart = cdist(block, x) if is_small else gram(_DISTANCE, block, x)
-        apart = apart.clip(max=np.finfo(np.float32).max)
+        apart = distances(block, x).clip(max=np.finfo(np.float32).max)
         # float32 makes round-off a tie, and is the only type for which XLA's top_k avoids a sort.
         return [places for _, places in _best(-apart.astype(np.float32), sizes, ks)]
 
@@ -96,8 +90,7 @@ def _in_trees(queries: Any, x: Any, sizes: Sequence[int], ks: Sequence[int]) -> 
 
 def _in_float32(queries: Any, x: Any, sizes: Sequence[int], ks: Sequence[int]) -> list[Guess]:
     """By a lower bound on the distance."""
-    centre = np.median(x[:15], axis=0)
-    queries, x = ((part - centre).astype(np.float32) for part in (queries, x))
+    queries, x = (part.astype(np.float32) for part in centred(queries, x))
     x_squares = np.einsum("ij,ij->i", x, x, dtype=float).astype(np.float32)
     # The worst error of 2a·b in any order of summation, as a share of |a|² + |b|², and some ties.
     error = (x.shape[1] + 16) * 2.0**-24

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist, pdist
 
 from tempered_jax import kernels, procedures
 from tempered_jax.kernels.distances import first_occurrence, squared_distances
+from tempered_jax.solvers.blocks import gram
 
 # Few features are subtracted directly, and many go through a matrix product.
 FEATURES = [3, 40]
@@ -31,9 +32,9 @@ def test_gram_matrices_match_scipy_at_any_offset(features, seed, bandwidth, offs
 def test_float32_with_an_offset_gives_the_result_of_the_stored_values(features):
     stored = (points(0, features) + 1e5).astype(np.float32)
     centred = stored.astype(float) - 1e5
-    gram = kernels.laplace(3.0)(stored, stored)
-    np.testing.assert_allclose(gram, np.exp(-cdist(centred, centred) / 3), rtol=1e-12)
-    assert (np.diag(gram) == 1).all()
+    matrix = kernels.laplace(3.0)(stored, stored)
+    np.testing.assert_allclose(matrix, np.exp(-cdist(centred, centred) / 3), rtol=1e-12)
+    assert (np.diag(matrix) == 1).all()
 
 
 @pytest.mark.parametrize("features", FEATURES)
@@ -42,6 +43,19 @@ def test_distant_clusters_and_near_twins_keep_their_distances(features):
     x[6:] += 1e9
     x[1] = x[0] + 1e-9
     np.testing.assert_allclose(kernels.laplace()(x, x), np.exp(-cdist(x, x)), rtol=1e-10)
+
+
+@pytest.mark.parametrize("features", FEATURES)
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_the_hosts_tiles_keep_them_too(features, offset):
+    x, z = points(0, features, 600) + offset, points(1, features, 530) + offset
+    x[300:] += 1e7  # a cluster in which every pair cancels
+    x[1], x[599], z[529] = x[0] + 1e-6, x[2], x[3]
+    with jax.enable_x64(True):
+        own, cross = gram(kernels.laplace(5.0), x), gram(kernels.gaussian(9.0), z, x)
+    np.testing.assert_allclose(np.tril(own), np.tril(np.exp(-cdist(x, x) / 5)), rtol=1e-10)
+    np.testing.assert_allclose(cross, np.exp(-cdist(z, x, "sqeuclidean") / 81), rtol=1e-10)
+    assert own[599, 2] == cross[529, 3] == 1
 
 
 def test_under_vmap_a_near_twin_costs_one_row_and_not_one_matrix():

@@ -110,7 +110,7 @@ def test_a_new_size_compiles_no_search(features, caplog):
 
 
 def test_many_ties_among_wide_rows_go_to_the_earlier():
-    """Enough of them that the second search is a compiled one, in several blocks."""
+    """Enough of them that the second search takes several blocks."""
     generator = np.random.default_rng(0)
     x, x_test = generator.integers(0, 2, (2, 2100, 37))
     y = generator.standard_normal(len(x))
