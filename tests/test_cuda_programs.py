@@ -19,7 +19,7 @@ SEEDS, NOISE = 2, np.array([0, 0.3])
 # At this size a whole Gram matrix would break the plan of a learner that promises to need none.
 LARGE = {"eigenpro", "1-nn", "7-nn", "nadaraya-watson", "piecewise-linear"}
 ON_THE_CARD = ("cu", "mhlo.", "stablehlo.", "AllocateBuffer")  # the first is cuSOLVER and cuBLAS
-USES_FLOAT32 = {"eigenpro", "1-nn", "7-nn"}  # only to sort rows into batches, or to screen them
+USES_FLOAT32 = {"eigenpro"}  # only to sort rows into batches
 
 
 @pytest.fixture(autouse=True)
