@@ -20,7 +20,6 @@ type Side = Callable[[str | None], Run]
 
 _ENOUGH_SECONDS = 5
 _MOST_REPEATS = 5
-_LONG = 40  # seconds, beside which a warm-up is nothing
 
 
 class Baseline(NamedTuple):
@@ -44,13 +43,13 @@ class Timing(NamedTuple):
 
 
 def time_side(side: Side, data_dir: str | None) -> Timing:
-    """The first call, and the median of the next few. A very long call is made only once."""
+    """The first call, and the median of the next few."""
     run, times = side(data_dir), list[float]()
-    while len(times) <= _MOST_REPEATS and sum(times[1:]) < _ENOUGH_SECONDS and sum(times) < _LONG:
+    while len(times) <= _MOST_REPEATS and sum(times[1:]) < _ENOUGH_SECONDS:
         began = time.perf_counter()
         result = run()
         times.append(time.perf_counter() - began)
-    return Timing(times[0], statistics.median(times[1:] or times), peak_bytes(), result)
+    return Timing(times[0], statistics.median(times[1:]), peak_bytes(), result)
 
 
 class Draw(NamedTuple):
