@@ -67,6 +67,7 @@ _OUTLIER = 3.0  # no seed counts for more than this many times the median
 _LEAST_ERROR = 0.002
 _PRIOR_SEEDS, _USUAL_SCATTER = 0.02, 0.1  # without seeds to compare, 10% at n = 100
 _PEAK = 2.0
+_STEEPEST = ASYMPTOTES[-1][2]  # the power of n in the fastest growth
 _SPAN, _FEWEST = 128, 4  # earlier sizes say little of the limit
 
 
@@ -177,9 +178,12 @@ def _process(curve: Curve, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     transient = np.multiply.outer(np.square(AMPLITUDES), transient[..., :-1] - transient[..., -1:])
     rough = np.multiply.outer(np.square(ROUGHNESS), gaps[:-1, :-1] == 0)
     asymptote = _LEVEL_VARIANCE + _outer(_SPREAD * shape)
+    # An explosion would fit no law, and the least bad one would take it for noise around 0.
+    rise, span = (np.log(x[-1] / x[0]) for x in (curve.scale, curve.sizes))
+    stretch = np.where(FATES.index("growth") == FATE, max(1, rise / span / _STEEPEST), 1)[:, None]
     covariance = asymptote[:, None, None, None] + (transient[:, :, None] + rough)
-    mean = np.repeat(np.log(curve.scale[-1]) + _POWER * shape, _LAWS_EACH, axis=0)
-    return mean, covariance.reshape(len(FATE), len(sizes), len(sizes))
+    mean = np.log(curve.scale[-1]) + stretch * np.repeat(_POWER * shape, _LAWS_EACH, axis=0)
+    return mean, stretch[:, None] ** 2 * covariance.reshape(len(FATE), len(sizes), len(sizes))
 
 
 def _outer(rows: np.ndarray) -> np.ndarray:

@@ -133,6 +133,18 @@ def test_more_seeds_or_fewer_levels_never_swap_decided_regimes(profile):
     assert len({tj.diagnose(profile.isel(part)).regime for part in parts} - {"inconclusive"}) <= 1
 
 
+@pytest.mark.parametrize("top", [30, 100, 200])
+@pytest.mark.parametrize("scatter", [0.3, 1.0])
+def test_a_cost_that_outgrows_every_law_is_catastrophic(top, scatter):
+    """As a polynomial's does. It must not pass for noise around a cost of 0."""
+    luck = scatter * np.random.default_rng(0).standard_normal((5, 5))
+    sizes = 2 ** np.arange(2, 7)
+    profile = planted(lambda n: np.exp(top * n / 64 + luck), sizes=sizes, bayes_risk=0)
+    verdict = tj.diagnose(profile)
+    assert verdict.regime == "catastrophic"
+    assert verdict.trend.value == pytest.approx(top * (60 / 64) / np.log(16), rel=0.2)
+
+
 def two_neighbours(scale=1.0, shift=0.0):
     def fit(key, x, y, x_test):
         return shift + scale * (y[KDTree(x).query(x_test, 2)[1]].swapaxes(1, 2) @ [0.6, 0.4])
