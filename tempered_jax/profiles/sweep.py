@@ -143,9 +143,10 @@ def started(
 
     A sweep that `is_alone` says how long it has left, and raises an error if every cell fails.
     """
-    folder = None if out is None else Folder(out, settings_of(study))
+    settings = {} if out is None and known is None else settings_of(study)
+    folder = None if out is None else Folder(out, settings)
     with contextlib.nullcontext() if folder is None else folder.locked():
-        saved = [] if known is None else known.setdefault(digest(settings_of(study)), [])
+        saved = [] if known is None else known.setdefault(digest(settings), [])
         unchecked = list(folder.saved()) if folder and not saved else []
         saved += unchecked
         results, errors = Results(grid, saved), dict[str, str]()

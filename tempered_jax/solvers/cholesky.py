@@ -105,11 +105,8 @@ def _predict(
     kernel: Kernel, ridge: Array, sizes: Array, x: Array, y: Array, x_test: Array, solved: _Solved
 ) -> tuple[Array, Array, Array]:
     """Test and training predictions over (sizes, points, columns), and each size's status."""
-    xp, x, sound = (
-        array_module(),
-        x.astype(widest_float()),
-        solved.status[:, None] != Status.SINGULAR,
-    )
+    xp, x = array_module(), x.astype(widest_float())
+    sound = solved.status[:, None] != Status.SINGULAR
     in_size = (np.arange(len(x))[:, None] < sizes)[..., None]
     counts = group_sizes(solved.leader, in_size & sound)
     targets = group_means(y.astype(x.dtype), solved.leader, in_size)

@@ -167,9 +167,8 @@ def call_padded(
     in_threads = size > _A_THREAD and on_cpu()
     layout = (-(-size // _A_THREAD), _A_THREAD) if in_threads else (1, _padded_length(size))
     rows = zip(*(np.resize(x, layout) for x in broadcast), strict=True)
-    results = (map_in_threads if in_threads else map)(
-        lambda row: _soon_compiled(function)(modes, target, *row), rows
-    )
+    compiled = functools.partial(_soon_compiled(function), modes, target)
+    results = (map_in_threads if in_threads else map)(lambda row: compiled(*row), rows)
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:size].reshape(shape)[()], *results)
 
 
