@@ -22,15 +22,20 @@ _FEWEST_ROWS = 256  # below this a matrix product waits on memory
 _TILE = 256
 
 
-def over_seeds(shared: int) -> Callable[[Callable[..., PyTree]], Callable[..., PyTree]]:
-    """Map over the leading axis of all but the first `shared` arguments: `jax.vmap`, on a GPU.
+def over_seeds(
+    shared: int, **options: Any
+) -> Callable[[Callable[..., PyTree]], Callable[..., PyTree]]:
+    """Map over the leading axis of all but the first `shared` arguments: `jit` of `vmap`, on a GPU.
 
     A CPU loops instead. There, vmap makes every `cond` run both branches, and `top_k` a full sort.
+    The function is written in `array_module`, so an eager call's NumPy arrays go through it
+    uncompiled: LAPACK is quicker than XLA, and needs no wait. `options` are for `jit`.
     """
 
     def decorate(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
+        @jax.jit(**options)
         @functools.wraps(function)
-        def mapped(*arguments: PyTree) -> PyTree:
+        def compiled(*arguments: PyTree) -> PyTree:
             one_seed, own = functools.partial(function, *arguments[:shared]), arguments[shared:]
             if len(jax.tree.leaves(own)[0]) > 1:
                 if on_cpu() and len(usable_devices()) == 1:
@@ -39,30 +44,13 @@ def over_seeds(shared: int) -> Callable[[Callable[..., PyTree]], Callable[..., P
             result = one_seed(*jax.tree.map(lambda part: part[0], own))
             return jax.tree.map(lambda part: jnp.asarray(part)[None], result)
 
-        return mapped
-
-    return decorate
-
-
-def compiled_unless_on_host(
-    shared: int, **options: Any
-) -> Callable[[Callable[..., PyTree]], Callable[..., PyTree]]:
-    """`jit` of `over_seeds`, for a function written in `array_module`.
-
-    NumPy arrays on a CPU go through it uncompiled: LAPACK is quicker than XLA, and needs no wait.
-    """
-
-    def decorate(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
-        compiled = jax.jit(over_seeds(shared)(function), **options)
-
         @functools.wraps(function)
         @np.errstate(all="ignore")  # as in XLA
         def call(*arguments: PyTree) -> PyTree:
             own, layout = jax.tree.flatten(arguments[shared:])
-            is_numpy = all(isinstance(leaf, np.ndarray) for leaf in own)
-            if not (is_numpy and is_eager() and on_cpu()):
+            if not (isinstance(own[0], np.ndarray) and is_eager() and on_cpu()):
                 return compiled(*arguments)
-            seeds = (jax.tree.unflatten(layout, seed) for seed in zip(*own, strict=True))
+            seeds = (jax.tree.unflatten(layout, seed) for seed in zip(*to_host(own), strict=True))
             common = to_host(arguments[:shared])
             results = [function(*common, *seed) for seed in seeds]
             return jax.tree.map(lambda *parts: np.stack(parts), *results)

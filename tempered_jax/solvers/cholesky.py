@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Bool, Float, Int
 from scipy import linalg
 
@@ -18,7 +17,7 @@ from .._precision import array_module, fresh, is_eager, to_host, widest_float, w
 from ..kernels import Kernel
 from ..kernels.distances import first_occurrence
 from .batch import Batch, Fits, Job, Steps
-from .blocks import compiled_unless_on_host, gram, kernel_product
+from .blocks import gram, kernel_product, over_seeds
 from .columns import from_columns, group_means, group_sizes, stack_sizes
 from .linear_systems import (
     LARGEST_ROUND_OFF,
@@ -26,6 +25,7 @@ from .linear_systems import (
     differentiated_as,
     implicit_solve,
     similarity_status,
+    substitute,
 )
 from .status import Status
 
@@ -71,7 +71,7 @@ def memory(job: Job) -> float:
     return 8 * n * (2.2 * n + 4 * len(job.sizes) * job.levels * job.outputs)
 
 
-@compiled_unless_on_host(shared=3)
+@over_seeds(shared=3)
 def _solve(kernel: Kernel, ridge: Array, sizes: Array, x: Array, y: Array, usable: Any) -> _Solved:
     """The weights from the first `usable` points."""
     xp, x, position = array_module(), x.astype(widest_float()), np.arange(len(x))
@@ -87,9 +87,9 @@ def _solve(kernel: Kernel, ridge: Array, sizes: Array, x: Array, y: Array, usabl
     status = similarity_status(matrix[:, :SIMILARITY_ROWS].T, sizes)
     scale = xp.where(in_size[..., 0], xp.diagonal(matrix)[:, None] + ridge, 0).max(axis=0)
     factor = _factor(matrix, ridge, active)
-    forward = _substitute(factor, active[:, None] * right, "N")
+    forward = substitute(factor, active[:, None] * right, "N")
     cut_off = xp.where(in_size, forward[:, _PROBES:].reshape(y.shape), 0)
-    weights = _substitute(factor, cut_off.reshape(len(x), -1), "T").reshape(y.shape)
+    weights = substitute(factor, cut_off.reshape(len(x), -1), "T").reshape(y.shape)
 
     # Hutchinson's estimate of tr(A⁻¹) overestimates the error that rounding K puts into a solution.
     traces = xp.cumsum(xp.mean(forward[:, :_PROBES] ** 2, axis=1))[sizes - 1]
@@ -100,7 +100,7 @@ def _solve(kernel: Kernel, ridge: Array, sizes: Array, x: Array, y: Array, usabl
     return _Solved(weights, leader, status, usable, failed & (usable > 0))
 
 
-@compiled_unless_on_host(shared=3)
+@over_seeds(shared=3)
 def _predict(
     kernel: Kernel, ridge: Array, sizes: Array, x: Array, y: Array, x_test: Array, solved: _Solved
 ) -> tuple[Array, Array, Array]:
@@ -136,11 +136,6 @@ def _factor(matrix: Any, ridge: Any, active: Any) -> Any:
     return upper.T
 
 
-def _substitute(factor: Any, right: Any, trans: str) -> Any:
-    solve = linalg.solve_triangular if is_eager() else solve_triangular
-    return solve(factor, right, trans, lower=True, check_finite=False)
-
-
 @jax.default_matmul_precision("highest")
 def _weights(kernel: Kernel, ridge: Array, x: Array, targets: Array, counts: Array) -> Array:
     """The same solve, plainly. c merged rows share one ridge, which shows in the slope at 0."""
@@ -154,7 +149,7 @@ def _weights(kernel: Kernel, ridge: Array, x: Array, targets: Array, counts: Arr
     def solve(right: Array) -> Array:
         for trans in ("N", "T"):
             columns = (counted * right).reshape(len(x), -1)
-            right = _substitute(factor, columns, trans).reshape(right.shape)
+            right = substitute(factor, columns, trans).reshape(right.shape)
         return right
 
     return implicit_solve(multiply, solve, targets)

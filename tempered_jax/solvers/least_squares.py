@@ -1,16 +1,18 @@
 """Least squares on inputs or random features, by QR: a Gram matrix would square the condition."""
 
 import functools
+import math
 from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.linalg import cho_solve, solve_triangular
+from jax.scipy.linalg import cho_solve
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from .._precision import array_module, is_eager, without_gradient
 from .blocks import map_blocks
-from .linear_systems import LARGEST_ROUND_OFF, differentiated_as, implicit_solve
+from .linear_systems import LARGEST_ROUND_OFF, differentiated_as, implicit_solve, substitute
 from .smoothers import Problem, Smoothed
 from .status import Status
 
@@ -41,15 +43,16 @@ def on_cosines(bandwidth: Array, indices: Array, ridge: Array | None, problem: P
     frequencies, phases = (part[: len(indices)] for part in problem.draws)
 
     def cosines(x: Array) -> Array:
-        return np.sqrt(2 / len(phases)) * jnp.cos(jnp.inner(x, frequencies) / bandwidth + phases)
+        angles = x @ frequencies.T / bandwidth + phases
+        return math.sqrt(2 / len(phases)) * array_module().cos(angles)
 
     return _regress(cosines, least_squares, ridge, problem)
 
 
 def on_relus(indices: Array, ridge: Array | None, problem: Problem) -> Smoothed:
     """Regress on units whose weights are the waves' frequencies, of variance 2."""
-    weights = problem.draws[0][: len(indices)] / np.sqrt(len(indices))
-    return _regress(lambda x: jax.nn.relu(jnp.inner(x, weights)), _of_any_rank, ridge, problem)
+    weights = problem.draws[0][: len(indices)] / math.sqrt(len(indices))
+    return _regress(lambda x: (x @ weights.T).clip(0), _of_any_rank, ridge, problem)
 
 
 @jax.default_matmul_precision("highest")
@@ -63,18 +66,20 @@ def _regress(
 
 def _of_any_rank(design: Array, ridge: Array | None, problem: Problem) -> tuple[Array, Array]:
     """`least_squares`, or the slower pseudo-inverse where features depend on each other."""
-    penalty = 0.0 if ridge is None else ridge
+    xp, penalty = array_module(), 0.0 if ridge is None else ridge
 
     def by_svd() -> tuple[Array, Array]:
-        left, values, right = jnp.linalg.svd(design, full_matrices=False)
-        floor = jnp.finfo(values.dtype).eps * max(design.shape) ** 0.5 * values[0]
+        left, values, right = xp.linalg.svd(design, full_matrices=False)
+        floor = np.finfo(values.dtype).eps * max(design.shape) ** 0.5 * values[0]
         kept, squares = values > floor, values**2 + penalty
-        gains = kept * values / jnp.where(kept, squares, 1)
-        is_clear = jnp.all(~kept | (squares > (_GAP * floor) ** 2))
+        gains = kept * values / xp.where(kept, squares, 1)
+        is_clear = xp.all(~kept | (squares > (_GAP * floor) ** 2))
         weights = right.T @ (gains[:, None] * (left.T @ problem.y))
-        return weights, jnp.where(is_clear, Status.OK, Status.SINGULAR)
+        return weights, xp.where(is_clear, Status.OK, Status.SINGULAR)
 
     solved = least_squares(design, ridge, problem)
+    if is_eager():
+        return solved if solved[1] == Status.OK else by_svd()
     return jax.lax.cond(solved[1] == Status.OK, lambda: solved, by_svd)
 
 
@@ -82,35 +87,36 @@ def least_squares(
     design: Float[Array, "n p"], ridge: Array | None, problem: Problem
 ) -> tuple[Float[Array, "p columns"], Array]:
     """The weights of least norm, and a status. A ridge of None is 0, in a smaller matrix."""
-    (n, p), penalty = design.shape, 0.0 if ridge is None else ridge
+    xp, (n, p), penalty = array_module(), design.shape, 0.0 if ridge is None else ridge
 
     def stacked(tall: Array, diagonal: Array) -> Array:
-        tall = tall if ridge is None else jnp.vstack([tall, jnp.diag(jnp.sqrt(diagonal))])
-        return jax.lax.stop_gradient(tall)
+        if ridge is not None:
+            tall = xp.vstack([tall, xp.diag(diagonal**0.5)], dtype=tall.dtype)
+        return without_gradient(tall)
 
     if p < n:
-        tall = stacked(design, jnp.full(p, penalty))
-        y = jnp.pad(jax.lax.stop_gradient(problem.y), ((0, len(tall) - n), (0, 0)))
+        tall = stacked(design, xp.full(p, penalty))
+        y = xp.pad(without_gradient(problem.y), ((0, len(tall) - n), (0, 0)))
         # Factoring the labels along with the features gives Qᵀy without forming Q.
-        both = jnp.linalg.qr(jnp.hstack([tall, y]), mode="r")
-        factor, weights = both[:p, :p], solve_triangular(both[:p, :p], both[:p, p:])
+        both = xp.linalg.qr(xp.hstack([tall, y]), mode="r")
+        factor, weights = both[:p, :p], substitute(both[:p, :p].T, both[:p, p:], "T")
         weights = differentiated_as(_primal, weights, factor, design, penalty, problem.y)
     else:
         # With the repeats last, the leading block of the factor is that of the distinct rows.
-        order = jnp.argsort(problem.counts == 0, stable=True)
+        order = xp.argsort(problem.counts == 0, stable=True)
         counts = problem.counts[order]
-        rows, y = (jnp.where(counts[:, None] > 0, a[order], 0) for a in (design, problem.merged))
-        diagonal = penalty / jnp.maximum(counts, 1)  # c equal rows share one ridge
-        basis, factor = jnp.linalg.qr(stacked(rows.T, diagonal))
-        factor = jnp.where(counts > 0, factor, jnp.eye(n))
-        weights = basis[:p] @ solve_triangular(factor, jax.lax.stop_gradient(y), trans="T")
+        rows, y = (xp.where(counts[:, None] > 0, a[order], 0) for a in (design, problem.merged))
+        diagonal = penalty / xp.maximum(counts, 1)  # c equal rows share one ridge
+        basis, factor = xp.linalg.qr(stacked(rows.T, diagonal))
+        factor = xp.where(counts > 0, factor, xp.eye(n, dtype=factor.dtype))
+        weights = basis[:p] @ substitute(factor.T, without_gradient(y))
         weights = differentiated_as(_dual, weights, factor, rows, diagonal[:, None], y)
 
     # ε · |R| · |R⁻¹|, in Frobenius norms, overestimates the relative error of the predictions.
     probes = np.random.default_rng(0).standard_normal((len(factor), _PROBES))
-    inverse_norm = jnp.linalg.norm(solve_triangular(factor, probes)) / np.sqrt(_PROBES)
-    round_off = jnp.finfo(factor.dtype).eps * jnp.linalg.norm(factor) * inverse_norm
-    return weights, jnp.where(round_off < LARGEST_ROUND_OFF, Status.OK, Status.SINGULAR)
+    inverse_norm = xp.linalg.norm(substitute(factor.T, probes, "T")) / np.sqrt(_PROBES)
+    round_off = np.finfo(factor.dtype).eps * xp.linalg.norm(factor) * inverse_norm
+    return weights, xp.where(round_off < LARGEST_ROUND_OFF, Status.OK, Status.SINGULAR)
 
 
 @jax.default_matmul_precision("highest")

@@ -5,7 +5,9 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Float, Int, PyTree
+from scipy import linalg
 
 from .._precision import array_module, is_eager
 from .status import Status
@@ -25,6 +27,14 @@ def similarity_status(rows: Float[Array, "few n"], sizes: Int[Any, " sizes"]) ->
     nearest /= xp.diagonal(rows)[:, None]
     mean = xp.mean(nearest, axis=0, where=np.arange(few)[:, None] < sizes)
     return xp.where((sizes > 1) & (mean < _NEAR_IDENTITY), Status.NEAR_IDENTITY, Status.OK)
+
+
+def substitute(lower: Float[Any, "n n"], right: Float[Any, "n columns"], trans: str = "N") -> Any:
+    """L⁻¹ `right`, or with "T" L⁻ᵀ `right`. A zero on the diagonal gives no error."""
+    if not is_eager():
+        return solve_triangular(lower, right, trans, lower=True)
+    trsm = linalg.get_blas_funcs("trsm", [lower])
+    return trsm(1, lower.T, right, trans_a=trans == "N")  # BLAS is column-major
 
 
 def differentiated_as(formula: Callable[..., PyTree], value: PyTree, *arguments: PyTree) -> PyTree:

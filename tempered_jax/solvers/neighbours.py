@@ -16,7 +16,7 @@ from scipy.spatial import KDTree
 from .._precision import array_module, is_eager, widest_float
 from ..kernels.distances import as_rows, centred, distances, first_occurrence
 from .batch import Fits
-from .blocks import compiled_unless_on_host, map_blocks
+from .blocks import map_blocks, over_seeds
 from .columns import from_columns, to_columns
 
 _FEW_NEIGHBOURS = 16  # with more, merging the best of each size costs more than searching afresh
@@ -25,7 +25,7 @@ type Guess = tuple[Int[Any, "queries k"], Bool[Any, " queries"]]
 """Neighbours, and for which queries no other row can be as near."""
 
 
-@compiled_unless_on_host(shared=1, static_argnums=0)
+@over_seeds(shared=1, static_argnums=0)
 def vote(ks: tuple[int, ...], x: Array, labels: tuple[Array, ...], x_test: Array) -> list[Fits]:
     """For each size, the mean label of its k nearest rows."""
     xp, sizes = array_module(), [y.shape[1] for y in labels]

@@ -1,9 +1,10 @@
 """Linear smoothers, such as Shepard's weights and Lagrange's polynomial.
 
 A smoother says how to fit a matrix of labels on one training set. Every noise level and class
-then becomes a column of that matrix, and every size and seed part of one compiled call.
+then becomes a column of that matrix, and every size and seed part of one call.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ import numpy as np
 from jax.tree_util import Partial
 from jaxtyping import Array, Float, Int, PyTree
 
-from .._precision import fresh
+from .._precision import array_module, fresh, widest_float
 from ..kernels.distances import as_rows, first_occurrence, squared_distances
 from .batch import Batch, FitMany, Fits, Job
 from .blocks import map_blocks, over_seeds
@@ -50,7 +51,8 @@ def linear_smoother(
     """
 
     def fit_many(batch: Batch) -> list[Fits]:
-        return _smooth([smoother_at(n) for n in batch.sizes], fresh(batch), draw(batch))
+        data = fresh((batch.x, batch.labels, batch.x_test, draw(batch)))
+        return _smooth([smoother_at(n) for n in batch.sizes], *data)
 
     return fit_many
 
@@ -60,25 +62,28 @@ def column_bytes(job: Job) -> float:
     return 8 * (job.sizes[-1] + job.test_size) * job.levels * job.outputs
 
 
-@jax.jit
 @over_seeds(shared=1)
-def _smooth(smoothers: list[Partial], batch: Batch, draws: PyTree) -> list[Fits]:
-    x, x_test = as_rows(batch.x).astype(float), as_rows(batch.x_test).astype(float)
+def _smooth(
+    smoothers: list[Partial], x: Array, labels: tuple[Array, ...], x_test: Array, draws: PyTree
+) -> list[Fits]:
+    xp = array_module()
+    x, x_test = (as_rows(part).astype(widest_float()) for part in (x, x_test))
     leader = first_occurrence(x)
 
     def fit_size(smoother: Partial, labels: Array) -> Fits:
-        y, n = to_columns(labels).astype(float), labels.shape[1]
+        y, n = to_columns(labels).astype(x.dtype), labels.shape[1]
         merged = group_sizes(leader[:n]), group_means(y, leader)
         result = smoother(Problem(x[:n], y, x_test, *merged, draws))
-        by_column = jnp.broadcast_to(jnp.asarray(result.status), y.shape[1:])
+        by_column = xp.broadcast_to(xp.asarray(result.status), y.shape[1:])
         status = by_column.reshape(len(labels), -1).max(axis=1)
-        sound = jnp.repeat(status == Status.OK, y.shape[1] // len(labels))
-        test, train = (from_columns(jnp.where(sound, part, jnp.nan), labels) for part in result[:2])
+        sound = xp.repeat(status == Status.OK, y.shape[1] // len(labels))
+        test, train = (from_columns(xp.where(sound, part, np.nan), labels) for part in result[:2])
         return Fits(test, train, {"status": status})
 
-    return list(map(fit_size, smoothers, batch.labels))
+    return list(map(fit_size, smoothers, labels))
 
 
+@jax.jit  # on the host too, since NumPy is slow at logarithms
 def shepard(power: Array, problem: Problem) -> Smoothed:
     """Weights |x − xᵢ|^−power, as a softmax of their logarithms, which cannot overflow."""
 
@@ -95,27 +100,32 @@ def shepard(power: Array, problem: Problem) -> Smoothed:
 
 def broken_line(problem: Problem) -> Smoothed:
     nodes, queries = _only_feature("piecewise_linear", problem)
-    order = jnp.argsort(nodes)
-    along = jax.vmap(jnp.interp, in_axes=(None, None, 1), out_axes=1)
-    return Smoothed(along(queries, nodes[order], problem.merged[order]), problem.merged)
+    xp = array_module()
+    order = xp.argsort(nodes)
+    place = xp.searchsorted(nodes[order], queries).clip(max=len(nodes) - 1)
+    left, right = order[(place - 1).clip(0)], order[place]
+    gap, y = nodes[right] - nodes[left], problem.merged
+    share = ((queries - nodes[left]) / xp.where(gap > 0, gap, 1)).clip(0, 1)[:, None]
+    return Smoothed(y[right] - (1 - share) * (y[right] - y[left]), y)
 
 
+@jax.default_matmul_precision("highest")
 def lagrange(problem: Problem) -> Smoothed:
     """The first barycentric form, Σⱼ yⱼ ℓ(t) / ((t − xⱼ) ℓ′(xⱼ)) with ℓ(t) = ∏ₖ (t − xₖ).
 
     Unlike the second form it is backward stable on any nodes. Its products are sums of logarithms.
     """
     nodes, queries = _only_feature("polynomial", problem)
-    n, y, precision = len(nodes), problem.merged, jnp.finfo(nodes.dtype)
-    distinct = problem.counts > 0
+    n, y, precision = len(nodes), problem.merged, np.finfo(nodes.dtype)
+    xp, distinct = array_module(), problem.counts > 0
     # In units of a quarter of the range, the logarithms sum to about zero and so round least.
-    unit = jnp.where(jnp.ptp(nodes) > 0, jnp.ptp(nodes) / 4, 1)
+    unit = xp.where(xp.ptp(nodes) > 0, xp.ptp(nodes) / 4, 1)
 
     def factors(points: Array) -> tuple[Array, Array]:
         """log |t − xₖ| and whether t < xₖ, with a factor of 1 for a repeat of a node and for t."""
         gaps = points[:, None] - nodes
-        gaps = jnp.where(distinct & (gaps != 0), gaps / unit, 1)
-        return jnp.log(jnp.abs(gaps)), gaps < 0
+        gaps = xp.where(distinct & (gaps != 0), gaps / unit, 1)
+        return xp.log(abs(gaps)), gaps < 0
 
     def products(points: Array) -> list[Array]:
         return [part.sum(axis=1) for part in factors(points)]
@@ -125,22 +135,19 @@ def lagrange(problem: Problem) -> Smoothed:
     def evaluate(points: Array) -> tuple[Array, Array]:
         logs, flips = factors(points)
         hits = distinct & (points[:, None] == nodes)
-        terms = jnp.where(hits.any(axis=1, keepdims=True), hits, distinct)
-        log_basis = jnp.where(terms, logs.sum(axis=1, keepdims=True) - logs - log_slopes, -jnp.inf)
-        log_basis = jnp.where(hits, 0, log_basis)
+        terms = xp.where(hits.any(axis=1, keepdims=True), hits, distinct)
+        log_basis = xp.where(terms, logs.sum(axis=1, keepdims=True) - logs - log_slopes, -np.inf)
+        log_basis = xp.where(hits, 0, log_basis)
         signs = 1 - 2 * ((flips.sum(axis=1, keepdims=True) - flips - slope_flips) % 2)
         largest = log_basis.max(axis=1, keepdims=True)
-        basis = jnp.exp(log_basis - largest + jnp.minimum(largest, 0.8 * np.log(precision.max)))
-        return (
-            jnp.matmul(signs * basis, y, precision="highest"),
-            jnp.matmul(basis, jnp.abs(y), precision="highest"),
-        )
+        basis = xp.exp(log_basis - largest + xp.minimum(largest, 0.8 * math.log(precision.max)))
+        return (signs * basis) @ y, basis @ abs(y)
 
     values, magnitudes = map_blocks(evaluate, queries, n)
     round_off = n * precision.eps * magnitudes.max(axis=0)
-    scale = jnp.maximum(jnp.abs(values).max(axis=0), jnp.abs(y).max(axis=0))
+    scale = xp.maximum(abs(values).max(axis=0), abs(y).max(axis=0))
     sound = round_off <= precision.eps ** (1 / 3) * scale
-    return Smoothed(values, y, jnp.where(sound, Status.OK, Status.ROUND_OFF))
+    return Smoothed(values, y, xp.where(sound, Status.OK, Status.ROUND_OFF))
 
 
 def _only_feature(name: str, problem: Problem) -> tuple[Float[Array, " n"], Float[Array, " test"]]:

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 from .._precision import array_module, fresh, is_eager, to_host, widest_float, without_gradient
 from ..kernels import Kernel
 from .batch import Batch, Fits, Steps
-from .blocks import compiled_unless_on_host, gram, kernel_product, over_seeds
+from .blocks import gram, kernel_product, over_seeds
 from .columns import from_columns, to_columns
 from .linear_systems import LARGEST_ROUND_OFF, SIMILARITY_ROWS, differentiated_as, similarity_status
 from .status import Status
@@ -21,7 +21,7 @@ _TIMES_PER_DECADE = 10
 _TOO_LATE = "At so late a time the flow would follow round-off. Use an earlier time, or infinity."
 
 
-@compiled_unless_on_host(shared=2)
+@over_seeds(shared=2)
 @jax.default_matmul_precision("highest")
 def tune_ridge(
     kernel: Kernel, ridges: Float[Array, " grid"] | None, x: Array, labels: Array, x_test: Array
@@ -114,38 +114,36 @@ def gradient_flow(kernel: Kernel, end: float, batch: Batch) -> Steps:
     )
 
 
-@jax.jit
 @over_seeds(shared=1)
 def _decompose(kernel: Kernel, x: Array, x_test: Array) -> _Decomposed:
-    gram = kernel(x, x)
-    values, vectors = _eigh(without_gradient(gram))
-    return _Decomposed(gram, values, vectors, kernel(x_test, x))
+    x, x_test = (part.astype(widest_float()) for part in (x, x_test))
+    matrix = gram(kernel, x, x)
+    return _Decomposed(matrix, *_eigh(without_gradient(matrix)), gram(kernel, x_test, x))
 
 
-@jax.jit
 @over_seeds(shared=3)
 @jax.default_matmul_precision("highest")
 def _flow_at(step: Array, last: Array, end: Array, parts: _Decomposed, labels: Array) -> Fits:
-    gram, values, vectors, cross = parts
+    xp, (gram, values, vectors, cross) = array_module(), parts
     on_the_way = 10 ** (_FIRST_TIME + (step.astype(float) - 1) / _TIMES_PER_DECADE)
-    time = jnp.where(step >= last, end, jnp.where(step > 0, on_the_way, 0))
-    rate, y = time / labels[0].size, to_columns(labels).astype(float)
+    time = xp.where(step >= last, end, xp.where(step > 0, on_the_way, 0)).astype(gram.dtype)
+    rate, y = time / labels[0].size, to_columns(labels).astype(gram.dtype)
     weights = rate * _filtered(rate * gram, rate * values, vectors, y)
     # The flow amplifies the round-off in K by this much. No spectrum bounds it in the long run.
     gain = rate * values[-1] * _filter(rate * values[0])
-    round_off = jnp.maximum(jnp.finfo(y.dtype).eps * gain, np.finfo(float).eps * time * gram.max())
+    round_off = xp.maximum(np.finfo(y.dtype).eps * gain, np.finfo(float).eps * time * gram.max())
     sound = round_off <= LARGEST_ROUND_OFF
     test, train = (
-        from_columns(jnp.where(sound, part @ weights, jnp.nan), labels) for part in (cross, gram)
+        from_columns(xp.where(sound, part @ weights, np.nan), labels) for part in (cross, gram)
     )
-    status = jnp.where(sound, Status.OK, Status.SINGULAR)
+    status = xp.where(sound, Status.OK, Status.SINGULAR)
     return Fits(test, train, {"status": status[None], "time": time[None]})
 
 
 def _filter(z: Array) -> Array:
     """(1 − exp(−z)) / z, by its series near zero."""
-    small = jnp.abs(z) < jnp.finfo(z.dtype).eps ** (1 / 4)
-    return jnp.where(small, 1 - z / 2 + z * z / 6, -jnp.expm1(-z) / jnp.where(small, 1, z))
+    xp, small = array_module(), abs(z) < np.finfo(z.dtype).eps ** (1 / 4)
+    return xp.where(small, 1 - z / 2 + z * z / 6, -xp.expm1(-z) / xp.where(small, 1, z))
 
 
 @jax.custom_jvp
