@@ -53,6 +53,8 @@ def over_seeds(
             seeds = (jax.tree.unflatten(layout, seed) for seed in zip(*to_host(own), strict=True))
             common = to_host(arguments[:shared])
             results = [function(*common, *seed) for seed in seeds]
+            if len(results) == 1:  # as large jobs are, and stacking would copy
+                return jax.tree.map(lambda part: np.asarray(part)[None], results[0])
             return jax.tree.map(lambda *parts: np.stack(parts), *results)
 
         return call
