@@ -25,7 +25,7 @@ Krizhevsky (CIFAR-10), Netzer et al. (SVHN) and Darlow et al. (CINIC-10).
 
 Each run names its version. Versions differ in their random draws, so their figures agree only
 statistically. The Wide ResNet of 0.1.0 has another shortcut and initialisation than today's.
-The regimes of Figures 2, 4, 7 and 11 come from fixed thresholds, not from the model.
+The regimes of Figures 2, 7 and 11 come from fixed thresholds, not from the model.
 `python -m experiments.gallery` writes a section from each folder that it is given, and keeps the
 others.
 """
