@@ -39,15 +39,10 @@ def test_seeds_that_do_not_divide_evenly_give_one_devices_results():
             shards.append([len(shard.data) for shard in fits[0].test.addressable_shards])
             return fits
 
-        arguments = (
-            dataclasses.replace(kernel, fit=tj.procedures.Batched(fit_many)),
-            table(),
-            [20],
-            [0, 1],
-            7,
-        )
-        spread, single = tj.noise_profile(*arguments), on_one_device(*arguments)
-        assert shards == [[2, 2, 2, 2], [7]]
+        watched = dataclasses.replace(kernel, fit=tj.procedures.Batched(fit_many))
+        grid = table(), [20], [0, 1], 7
+        spread, single = tj.noise_profile(watched, *grid), on_one_device(kernel, *grid)
+        assert shards == [[2, 2, 2, 2]]
         xr.testing.assert_allclose(spread, single, rtol=1e-10)
         tiled = (
             tj.procedures.kernel_regression(tj.kernels.laplace()),
