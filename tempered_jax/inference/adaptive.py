@@ -26,7 +26,7 @@ _log = logging.getLogger("tempered_jax")
 
 _FIRST_SIZES, _FIRST_LARGEST, FIRST_SEEDS = 4, 128, 5
 _MOST_SEEDS = 160
-_MOST_AVERAGED = 4096  # the exact average takes n² memory
+_MOST_AVERAGED = 4096  # the exact average can take n² memory
 _SURE = 0.98  # higher than a verdict needs, since every look is a chance to stop on luck
 _CHEAP = 0.2  # until this share of the budget is gone, even a sure answer is tried at a larger n
 _GROWTH = 2, 8  # what twice the data may cost: from a linear learner to a cubic one

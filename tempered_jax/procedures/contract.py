@@ -74,10 +74,13 @@ class Batched(Learner):
 
     Attributes:
         is_linear: Whether its predictions are linear in the labels.
+        noise_gains: Given a batch of one size, what noise of variance 1 adds to each seed's test
+            and training risk. Without it, a linear learner is asked to fit n unit vectors.
     """
 
     fit_many: FitMany
     is_linear: bool = False
+    noise_gains: Callable[[Batch], tuple[Any, Any]] | None = None
 
     def many(self, batch: Batch) -> list[Fits]:
         return self.fit_many(batch)

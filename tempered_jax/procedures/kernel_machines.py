@@ -57,6 +57,9 @@ def kernel_regression(
     def settings(batch: Batch) -> tuple[Kernel, float]:
         return kernel.at(batch.sizes[-1]), ridge_at(batch.sizes[-1])
 
+    def gains(batch: Batch) -> tuple[Any, Any]:
+        return cholesky.noise_gains(settings(batch)[0], *fresh((batch.x, batch.x_test)))
+
     def named(fit: Any, solver: str, **more: Any) -> Procedure:
         fit = dataclasses.replace(fit, theory=eigenlearning(kernel, ridge))
         return built_in("kernel_regression", fit, kernel=kernel, ridge=ridge, solver=solver, **more)
@@ -64,6 +67,8 @@ def kernel_regression(
     def choose(job: Job) -> FitFunction:
         return solvers["direct" if job.sizes[-1] <= LARGEST_DIRECT_SIZE else "eigenpro"].fit
 
+    is_ridgeless = isinstance(ridge, int | float) and not ridge
+    direct = Batched(fit_many, True, gains if is_ridgeless else None, memory=cholesky.memory)
     iterative = Stepwise(
         lambda batch: eigenpro_solver.steps(limits, *settings(batch), batch),
         seconds=lambda job: eigenpro_solver.seconds(limits, kernel, job),
@@ -72,7 +77,7 @@ def kernel_regression(
     )
     solvers = {
         "auto": named(PerJob(choose), "auto"),
-        "direct": named(Batched(fit_many, is_linear=True, memory=cholesky.memory), "direct"),
+        "direct": named(direct, "direct"),
         "eigenpro": named(iterative, "eigenpro", **dataclasses.asdict(limits)),
     }
     return solvers[solver]

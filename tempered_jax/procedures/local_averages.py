@@ -1,5 +1,7 @@
 """Learners that average or interpolate the labels near a point, and need no solve."""
 
+from typing import Any
+
 import numpy as np
 from jax.tree_util import Partial
 
@@ -7,7 +9,7 @@ from .._checks import BySize, check_count, count_at, number_by_size
 from .._precision import fresh
 from ..solvers.batch import Batch, Fits, Job
 from ..solvers.blocks import block_bytes
-from ..solvers.neighbours import vote
+from ..solvers.neighbours import noise_gains, vote
 from ..solvers.smoothers import broken_line, column_bytes, lagrange, linear_smoother, shepard
 from ..tasks import Task
 from .contract import Batched, Procedure, Theory, built_in
@@ -32,6 +34,9 @@ def knn(k: BySize[int] = 1) -> Procedure:
     def fit_many(batch: Batch) -> list[Fits]:
         return vote(tuple(map(k_at, batch.sizes)), *fresh((batch.x, batch.labels, batch.x_test)))
 
+    def gains(batch: Batch) -> tuple[Any, Any]:
+        return noise_gains(k_at(batch.sizes[-1]), fresh(batch.x))
+
     def memory(job: Job) -> float:
         n, most = job.sizes[-1], max(map(k_at, job.sizes))
         queries = n + job.test_size
@@ -43,7 +48,7 @@ def knn(k: BySize[int] = 1) -> Procedure:
         level = 1 / k if task.kind == "regression" or k == 1 else np.nan
         return Theory("tempered", level, f"A constant k = {k} never averages the noise away.")
 
-    fit = Batched(fit_many, is_linear=True, memory=memory, theory=theory)
+    fit = Batched(fit_many, is_linear=True, noise_gains=gains, memory=memory, theory=theory)
     return built_in("knn", fit, k=k)
 
 

@@ -54,12 +54,13 @@ def plan(study: Study, grid: Grid, job: Job, machine: Machine | None = None) -> 
 
 def unit_bytes(study: Study, job: Job) -> float:
     """The memory that one seed's job needs: the learner's own, the data and the predictions."""
-    if study.averages_noise:
-        job = job._replace(levels=job.sizes[-1] + 1)
-    fit = study.procedure.fit
+    fit, n = study.procedure.fit, job.sizes[-1]
+    if study.averages_noise:  # a column for each example, or at most for each test point
+        columns = min(n, job.test_size) if getattr(fit, "noise_gains", None) else n
+        job = job._replace(levels=1 + columns)
     stays_sparse = job.is_sparse and study.procedure.runs_on_host
     is_counted = stays_sparse or getattr(fit, "counts_inputs", False)
-    inputs = 0 if is_counted else 8 * (job.sizes[-1] + job.test_size) * job.features
+    inputs = 0 if is_counted else 8 * (n + job.test_size) * job.features
     memory = getattr(fit, "memory", None)
     return (memory(job) if memory else 0) + _COPIES * (inputs + _prediction_bytes(job))
 

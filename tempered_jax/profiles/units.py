@@ -17,7 +17,7 @@ from .._precision import to_host
 from ..measurement.draws import Labels, as_targets, with_arrays
 from ..measurement.host import fit_each
 from ..measurement.scoring import score
-from ..procedures import Batched, Fits, Status, Stepwise
+from ..procedures import Batch, Batched, Fits, Status, Stepwise
 from ..solvers.status import Reason
 from .checkpoints import Checkpoints
 from .devices import shard, this_machine
@@ -137,21 +137,19 @@ def _averaged_cells(study: Study, unit: Grid) -> Cells:
     """The cells of one size, each risk being its mean over every draw of the Gaussian noise.
 
     If predictions are S y, noise of variance σ² adds σ² |S|² to their expected squared error.
-    Fitting the n unit vectors as labels gives the columns of S.
     """
-    (n,), seeds, fit = unit.sizes, len(unit.seeds), study.procedure.fit
+    fit, (batch, labels) = study.procedure.fit, study.draw(Grid((0.0,), unit.sizes, unit.seeds))
     assert isinstance(fit, Batched)
-    batch, labels = study.draw(Grid((0.0,), unit.sizes, unit.seeds))
-    columns = np.zeros((seeds, n, 1 + n)).swapaxes(1, 2)  # in memory as the solvers want it
-    columns[:, :1], columns[:, 1 + np.arange(n), np.arange(n)] = batch.labels[0], 1
-    batch, gather = shard(fit, with_arrays(batch)._replace(labels=(columns,)))
-    ((test, train, diagnostics),) = to_host(list(map(gather, fit.many(batch))))
-    with np.errstate(over="ignore"):
-        misfits = {"test_risk": test[:, 1:], "train_risk": train[:, 1:] - columns[:, 1:]}
-        gains = {name: np.einsum("sij,sij->s", x, x) / x.shape[2] for name, x in misfits.items()}
-    gains |= {"constant_risk": 1 / n, "realised_noise": 1.0}
-    first = {name: np.broadcast_to(x, test.shape[:2])[:, :1] for name, x in diagnostics.items()}
-    clean = _cells(study, [Fits(test[:, :1], train[:, :1], first)], labels)
+    batch = with_arrays(batch)
+    if fit.noise_gains:
+        spread, gather = shard(fit, batch)
+        fits = gather(*fit.many(spread))
+        test, train = (gain[: len(unit.seeds)] for gain in to_host(fit.noise_gains(spread)))
+    else:
+        fits, test, train = _with_unit_vectors(fit, batch)
+    gains = {"test_risk": test, "train_risk": train}
+    gains |= {"constant_risk": 1 / unit.sizes[0], "realised_noise": 1.0}
+    clean = _cells(study, [fits], labels)
     cells = {name: np.repeat(values, len(unit.noise), axis=0) for name, values in clean.items()}
     for level, variance in enumerate(unit.noise):
         for name, gain in gains.items() if variance else ():
@@ -159,6 +157,20 @@ def _averaged_cells(study: Study, unit: Grid) -> Cells:
     lost = np.isnan(cells["test_risk"]) & (cells["status"] == "ok")
     cells["status"][lost], cells["reason"][lost] = "round_off", Status.ROUND_OFF.advice
     return cells
+
+
+def _with_unit_vectors(fit: Batched, batch: Batch) -> tuple[Fits, np.ndarray, np.ndarray]:
+    """The batch's fits and noise gains. The n unit vectors, as labels, give the columns of S."""
+    seeds, _, n = batch.labels[0].shape
+    columns = np.zeros((seeds, n, 1 + n)).swapaxes(1, 2)  # in memory as the solvers want it
+    columns[:, :1], columns[:, 1 + np.arange(n), np.arange(n)] = batch.labels[0], 1
+    batch, gather = shard(fit, batch._replace(labels=(columns,)))
+    test, train, diagnostics = to_host(gather(*fit.many(batch)))
+    with np.errstate(over="ignore"):
+        misfits = test[:, 1:], train[:, 1:] - columns[:, 1:]
+        on_test, on_train = (np.einsum("sij,sij->s", x, x) / x.shape[2] for x in misfits)
+    first = {name: np.broadcast_to(x, test.shape[:2])[:, :1] for name, x in diagnostics.items()}
+    return Fits(test[:, :1], train[:, :1], first), on_test, on_train
 
 
 def _cells(study: Study, fits: list[Fits], labels: Labels) -> Cells:

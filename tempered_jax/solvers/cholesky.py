@@ -66,6 +66,18 @@ def solve(kernel: Kernel, ridge: float, batch: Batch) -> list[Fits]:
     ]
 
 
+@over_seeds(shared=1)
+@jax.default_matmul_precision("highest")
+def noise_gains(kernel: Kernel, x: Array, x_test: Array) -> tuple[Array, Array]:
+    """Without a ridge, the labels have the weights K⁻¹ K(X, x), which equal rows share."""
+    xp, (x, x_test) = array_module(), (part.astype(widest_float()) for part in (x, x_test))
+    counts = group_sizes(first_occurrence(x))
+    factor = _factor(gram(kernel, x), 0, counts > 0)
+    forward = substitute(factor, (gram(kernel, x_test, x) * (counts > 0)).T)
+    squares = xp.square(substitute(factor, forward, "T")).mean(axis=1)
+    return xp.sum(squares / xp.maximum(counts, 1)), xp.mean(counts == 0, dtype=x.dtype)
+
+
 def memory(job: Job) -> float:
     n = job.sizes[-1]
     return 8 * n * (2.2 * n + 4 * len(job.sizes) * job.levels * job.outputs)

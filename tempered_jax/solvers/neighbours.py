@@ -17,7 +17,7 @@ from .._precision import array_module, is_eager, widest_float
 from ..kernels.distances import as_rows, centred, distances, first_occurrence
 from .batch import Fits
 from .blocks import map_blocks, over_seeds
-from .columns import from_columns, to_columns
+from .columns import from_columns, group_sizes, to_columns
 
 _FEW_NEIGHBOURS = 16  # with more, merging the best of each size costs more than searching afresh
 
@@ -42,6 +42,13 @@ def vote(ks: tuple[int, ...], x: Array, labels: tuple[Array, ...], x_test: Array
         return Fits(test, train, {})
 
     return list(map(fit, labels, near))
+
+
+@over_seeds(shared=1)
+def noise_gains(k: int, x: Array) -> tuple[Any, Any]:
+    """A training row is among its own neighbours, unless k equal rows come before it."""
+    counts = group_sizes(first_occurrence(as_rows(x).astype(widest_float())))
+    return 1 / k, 1 - 1 / k + 2 / k * (counts - k).clip(0).mean()
 
 
 def _means(y: Float[Any, "n columns"], found: Int[Any, "queries k"]) -> Any:

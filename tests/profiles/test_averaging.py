@@ -1,5 +1,9 @@
+import dataclasses
+
+import jax
 import numpy as np
 import pytest
+import xarray as xr
 from scipy.spatial.distance import cdist
 
 import tempered_jax as tj
@@ -8,6 +12,7 @@ from tempered_jax import kernels, procedures
 LINEAR = {
     "knn": procedures.knn(3),
     "ridge": procedures.kernel_regression(kernels.laplace(), 0.5),
+    "ridgeless": procedures.kernel_regression(kernels.laplace(), solver="direct"),
     "nadaraya-watson": procedures.nadaraya_watson(2),
     "piecewise linear": procedures.piecewise_linear(),
     "simplicial": procedures.simplicial(),
@@ -44,6 +49,32 @@ def test_it_is_the_mean_of_sampled_noise(name):
     for risk in ("test_risk", "train_risk", "constant_risk"):
         gaps = (sampled[risk] - exact[risk]).values
         assert abs(gaps.mean()) <= 4 * gaps.std() / 10 + 1e-12
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        procedures.knn(),
+        procedures.knn(lambda n: n / 10),
+        procedures.kernel_regression(kernels.laplace(lambda n: 40 / n), solver="direct"),
+        procedures.kernel_regression(kernels.gaussian(1e5), solver="direct"),  # singular
+    ],
+)
+def test_a_learners_own_gains_are_those_of_the_unit_vectors(learner):
+    generator = np.random.default_rng(2)
+    x, x_test = generator.binomial(4, 0.2, (70, 2)), generator.normal(size=(25, 2))  # many repeats
+    task = tj.tasks.from_arrays(x, generator.normal(size=70), x_test, x_test[:, 0])
+    plain = dataclasses.replace(learner, fit=dataclasses.replace(learner.fit, noise_gains=None))
+    own, expected = (
+        tj.noise_profile(each, task, [10, 70], [0, 2], seeds=3, average_noise=True)
+        for each in (learner, plain)
+    )
+    xr.testing.assert_allclose(own, expected, rtol=1e-6)
+    batch = procedures.Batch(None, x[None], (np.zeros((1, 1, 70)),), x_test[None])
+    with jax.enable_x64(True):
+        compiled = jax.jit(learner.fit.noise_gains)(batch)
+        if own["test_risk"].notnull().all():
+            np.testing.assert_allclose(compiled, learner.fit.noise_gains(batch), rtol=1e-9)
 
 
 def test_it_is_refused_where_it_would_not_be_exact(tmp_path):

@@ -25,9 +25,9 @@ def on_four_devices(check):
     assert process.exitcode == 0
 
 
-def on_one_device(*arguments):
+def on_one_device(*arguments, **options):
     with jax.default_device(jax.devices()[0]):
-        return tj.noise_profile(*arguments)
+        return tj.noise_profile(*arguments, **options)
 
 
 def test_seeds_that_do_not_divide_evenly_give_one_devices_results():
@@ -52,6 +52,11 @@ def test_seeds_that_do_not_divide_evenly_give_one_devices_results():
             3,
         )
         xr.testing.assert_allclose(tj.noise_profile(*tiled), on_one_device(*tiled), rtol=1e-8)
+        for learner in (tiled[0], tj.procedures.knn(2)):
+            pair = (
+                run(learner, *grid, average_noise=True) for run in (tj.noise_profile, on_one_device)
+            )
+            xr.testing.assert_allclose(*pair, rtol=1e-8)
 
     on_four_devices(check)
 
