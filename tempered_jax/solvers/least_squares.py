@@ -52,7 +52,12 @@ def on_cosines(bandwidth: Array, indices: Array, ridge: Array | None, problem: P
 def on_relus(indices: Array, ridge: Array | None, problem: Problem) -> Smoothed:
     """Regress on units whose weights are the waves' frequencies, of variance 2."""
     weights = problem.draws[0][: len(indices)] / math.sqrt(len(indices))
-    return _regress(lambda x: (x @ weights.T).clip(0), _of_any_rank, ridge, problem)
+
+    def relus(x: Array) -> Array:
+        inputs = x @ weights.T
+        return array_module().where(inputs <= 0, 0, inputs)
+
+    return _regress(relus, _of_any_rank, ridge, problem)
 
 
 @jax.default_matmul_precision("highest")

@@ -105,8 +105,9 @@ def broken_line(problem: Problem) -> Smoothed:
     place = xp.searchsorted(nodes[order], queries).clip(max=len(nodes) - 1)
     left, right = order[(place - 1).clip(0)], order[place]
     gap, y = nodes[right] - nodes[left], problem.merged
-    share = ((queries - nodes[left]) / xp.where(gap > 0, gap, 1)).clip(0, 1)[:, None]
-    return Smoothed(y[right] - (1 - share) * (y[right] - y[left]), y)
+    back = (nodes[right] - queries) / xp.where(gap > 0, gap, 1)
+    back = xp.where((gap > 0) & (back >= 0), back, 0)  # `clip` would halve the slope at a node
+    return Smoothed(y[right] - back[:, None] * (y[right] - y[left]), y)
 
 
 @jax.default_matmul_precision("highest")

@@ -86,3 +86,11 @@ def test_a_profile_loses_only_the_clean_cells_that_are_swamped():
 def test_more_features_are_refused(build):
     with pytest.raises(ValueError, match="one feature, but x has 2"):
         build()(KEY, np.eye(2), np.ones(2), np.eye(2))
+
+
+def test_at_an_example_the_broken_line_has_the_slope_of_one_side():
+    def predict(query):
+        fit = procedures.piecewise_linear()(KEY, [0, 1, 2], [0, 3, 7], query[None])
+        return fit.predictions[0]
+
+    assert jax.grad(predict)(jax.numpy.array(1.0)) in (3, 4)

@@ -36,13 +36,14 @@ def test_seeds_that_do_not_divide_evenly_give_one_devices_results():
 
         def fit_many(batch):
             fits = kernel.fit.fit_many(batch)
-            shards.append([len(shard.data) for shard in fits[0].test.addressable_shards])
+            test = jax.numpy.asarray(fits[0].test)  # one CPU answers in NumPy
+            shards.append([len(shard.data) for shard in test.addressable_shards])
             return fits
 
         watched = dataclasses.replace(kernel, fit=tj.procedures.Batched(fit_many))
         grid = table(), [20], [0, 1], 7
-        spread, single = tj.noise_profile(watched, *grid), on_one_device(kernel, *grid)
-        assert shards == [[2, 2, 2, 2]]
+        spread, single = tj.noise_profile(watched, *grid), on_one_device(watched, *grid)
+        assert shards == [[2, 2, 2, 2], [7]]
         xr.testing.assert_allclose(spread, single, rtol=1e-10)
         tiled = (
             tj.procedures.kernel_regression(tj.kernels.laplace()),
